@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 from other_worlds import OTHER_CASES
-from peer_results import tuned
+from peer_results import told, tuned
 from scenarios import CASES, REPORTED_SEEDS, Case
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
@@ -30,17 +30,18 @@ def row(*cells):
 def peers():
     """Regret, or for movielens reward, beside each tuned peer's."""
     names, ratios = ("vw-ccb", "vw-adf", "mabwiser", "bayesianbandits"), {}
-    row("Scenario", "Rounds", AUTO, *names, "Ratio to the best")
+    row("Scenario", "Rounds", AUTO, *names, "Told", "Ratio to the best peer")
     for name, case in CASES.items():
         ours, theirs = mean_result(case, lambda: InProcess(AUTO)), tuned(name)
-        ratio = ""
+        last = "", ""
         if case.world(0).knows_truth:
-            theirs_vw = min(value for peer, value in theirs.items() if peer.startswith("vw"))
-            ratios[name] = ours / min(theirs.values()), ours / theirs_vw
-            ratio = f"{ratios[name][0]:.2f}"
-        row(name, case.rounds, ours, *(theirs.get(peer, "") for peer in names), ratio)
-    best, vowpal = np.exp(np.log(list(ratios.values())).mean(0))
+            best, vowpal = min(theirs.values()), min(theirs[peer] for peer in names[:2] if peer in theirs)
+            ratios[name] = ours / best, ours / vowpal, told(name) / best
+            last = told(name), f"{ours / best:.2f}"
+        row(name, case.rounds, ours, *(theirs.get(peer, "") for peer in names), *last)
+    best, vowpal, yardstick = np.exp(np.log(list(ratios.values())).mean(0))
     print(f"Geometric mean: {best:.2f} of the best peer's regret, {vowpal:.2f} of Vowpal Wabbit's")
+    print(f"The learner that is told its world has {yardstick:.2f} of the best peer's")
 
 
 def unseen():

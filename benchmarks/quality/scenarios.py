@@ -11,7 +11,7 @@ DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 BACKBONE = "rocketfuel/1221/weights.intra"
 
 TUNING_SEED = 0
-REPORTED_SEEDS = (101, 102, 103)
+REPORTED_SEEDS = range(301, 309)
 
 
 class Case(NamedTuple):

@@ -1,6 +1,7 @@
 """The coordinates of one side, context or item: raw features in, a short vector of unit-free numbers out."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
@@ -18,19 +19,22 @@ NORM, RARE = -2, -1
 """An encoded row ends with its squared length, and the number of its tokens that have no coordinate."""
 
 
+class Coordinates(NamedTuple):
+    """A `Basis` as a kernel takes it."""
+
+    scales: Floats
+    axes: Floats
+    flagged: Rows
+    curved: Rows
+    buckets: Buckets
+    frequent: Keys
+    blank: Floats
+
+
 @kernel
-def _encode(
-    numbers: Singles,
-    tokens: Keys,
-    places: Rows,
-    scales: Floats,
-    axes: Floats,
-    flagged: Rows,
-    curved: Rows,
-    buckets: Buckets,
-    frequent: Keys,
-    blank: Floats,
-) -> Singles:
+def encode(basis: Coordinates, numbers: Singles, tokens: Keys, places: Rows) -> Singles:
+    """(rows, coordinates + 2). A row depends on its own features alone."""
+    scales, axes, flagged, curved, buckets, frequent, blank = basis
     size, kept = len(blank), len(places) - axes.shape[1]
     first_curve = size - len(curved)
     first_flag = first_curve - len(flagged)
@@ -103,7 +107,9 @@ class Basis:
 
     @property
     def kinds(self) -> Rows:
-        return np.repeat([CONSTANT, PLAIN, CURVE], [1, len(self) - 1 - len(self.curved), len(self.curved)])
+        return np.array(
+            [CONSTANT] + [PLAIN] * (len(self) - 1 - len(self.curved)) + [CURVE] * len(self.curved)
+        )
 
     @property
     def tag(self) -> int:
@@ -124,23 +130,18 @@ class Basis:
             places = self._places[fields] = np.append(order, -1)[places_in(keys[order], self.columns)]
         return places
 
+    @property
+    def view(self) -> Coordinates:
+        tokens = self.tokens
+        return Coordinates(
+            self.scales, self.axes, self.flagged, self.curved, tokens.buckets, tokens.keys, self.blank
+        )
+
     def encode(self, table: Table) -> Singles:
-        """(rows, coordinates + 2). A row depends on its own features alone."""
         return self.encode_at(table.numbers, table.tokens, self.places(table.fields))
 
     def encode_at(self, numbers: Singles, tokens: Keys, places: Rows) -> Singles:
-        return _encode(
-            plain(numbers),
-            tokens,
-            places,
-            self.scales,
-            self.axes,
-            self.flagged,
-            self.curved,
-            self.tokens.buckets,
-            self.tokens.keys,
-            self.blank,
-        )
+        return encode(self.view, plain(numbers), tokens, places)
 
     def standardise(self, sample: Sample) -> Floats:
         """(rows, columns): the sample's numbers without their units."""

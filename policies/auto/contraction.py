@@ -18,6 +18,8 @@ class Contracted(NamedTuple):
     slopes: Singles  # (d,): the mean weights of ψ
     root: Singles  # R, where RᵀR is the covariance of (Wᵀφ, W's first row)
     doubts: Floats  # the variances that the context's rare tokens add to the slopes; empty if it has none
+    squares: Floats  # over an id's weights, flattened: φφᵀ, and Λφφᵀ with a first row of 0
+    sloped: float  # the sum of φ² over an id's slopes
     routine: float  # so much of W's variance earns no bonus, since ordinary traffic resolves it
     flat: float  # the variance from W and the doubts earns a bonus up to flat + steep·‖ψ‖²
     steep: float
@@ -57,12 +59,20 @@ def contract(
     m, d = weights.shape
     size = d if m == 1 else 2 * d  # with no context, Wᵀφ is W's first row
     slopes, doubts, phi, half = np.zeros(d), np.zeros(d), np.empty(m), np.zeros(d * m * d)
-    untried = most_doubt = 0.0
     for j in range(m):
         phi[j] = u[j]
-        untried += id_prior[j] * phi[j] ** 2 if j < len(id_prior) else 0.0
         for k in range(d):
             slopes[k] += phi[j] * weights[j, k]
+    n, untried, sloped, most_doubt = len(id_prior), 0.0, -1.0, 0.0
+    products = np.empty((2, n * n))
+    for j in range(n):
+        untried, sloped = untried + id_prior[j] * phi[j] ** 2, sloped + phi[j] ** 2
+        factor = phi[j] / id_prior[j] if j else 0.0
+        for k in range(n):
+            products[0, np.uint64(j * n + k)], products[1, np.uint64(j * n + k)] = (
+                phi[j] * phi[k],
+                factor * phi[k],
+            )
     tokens.add_weights(context_rows, context_tokens, slopes, doubts)
     slopes[0] += gauges[LEVEL]
     common, doubts[0] = doubts[0] + gauges[LEVEL + 1], 0.0
@@ -103,6 +113,8 @@ def contract(
         singles,
         root,
         doubts[: d if most_doubt else 0],
+        products,
+        sloped,
         routine,
         share * flat,
         share * steep + most_doubt,

@@ -5,15 +5,20 @@ import math
 import numpy as np
 
 from ..features import Floats
-from .gauges import ALARMS, BEND, FALLEN, INFORMATION, LEVEL, MATCH, PRIOR, loosen
+from .gauges import BEND, DRIFT, INFORMATION, LEVEL, MATCH, PRIOR, ROUTINE, loosen
 from .ids import AGED, CHANGED, FALL, MEAN, OFFSET_PRIOR, RISE, TOUCHED, TRACES, invert, layout
-from .kernels import step
+from .kernels import inlined, step
 from .probit import log_likelihood
 
 WINDOWS = (30.0, 300.0, 3_000.0)
 """The spans over which learning is watched, in units of information: about 2.5 for a rare click."""
 
-_TESTS = ALARMS + 2  # after the level's two alarms: for each window, a sum and its variance
+MEMORY, SKEW, _PACE, _LEVER, _LOW, _ALARMS, _, _TESTS = range(DRIFT, DRIFT + 8)
+"""Its gauges: the share of all evidence to keep now; twice the mean deviation of feedback's lag; the level's
+variance once it has settled, how it has depended on that, its lowest value and its two alarms; and for each
+window a sum and its variance."""
+
+_LEAST_PACE, _FIRST_PACE, _MOST_PACE, _QUICKENING = 2e-4, 1e-3, 0.05, 3.0
 _LEVEL_JUMP, _ID_JUMP = 0.3, 1.0  # the changes of η that are watched for
 _ALARM = 12.0  # ln odds
 _CHASING = 3.7  # standard deviations
@@ -36,12 +41,29 @@ def _jump(sums: Floats, size: float, z: float, outcome: float, weight: float) ->
     return 0.0
 
 
+@inlined
+def is_watching(gauges: Floats, now: int) -> bool:
+    """If clicks come long before silences, there are nothing but clicks at the start. Later, outcomes come
+    in runs that only look like change, so each test counts them for less.
+    """
+    return now >= 10 * gauges[SKEW]
+
+
 @step
-def watch_level(gauges: Floats, z: float, outcome: float, weight: float) -> None:
-    jump = _jump(gauges[ALARMS:_TESTS], _LEVEL_JUMP, z, outcome, weight)
-    gauges[LEVEL + 1] += jump**2
-    if jump < 0:
-        gauges[FALLEN] = 1
+def watch_level(gauges: Floats, z: float, outcome: float, weight: float, alpha: float, omega: float) -> None:
+    """The level is a random walk, which quickens while its surprises agree and slows while they alternate.
+
+    A fall may also be a shift in taste, which only trying the other arms again can tell from a slow hour.
+    So only rises set the pace, and a fall that is faster or deeper than before makes the model forget.
+    """
+    trust = 1 / (1 + gauges[SKEW] / 60)
+    pace = gauges[_PACE] * math.exp(_QUICKENING * trust * alpha * max(gauges[_LEVER], 0.0))
+    gauges[_PACE] = pace = min(max(pace, _LEAST_PACE), _MOST_PACE)
+    gauges[_LEVER] = gauges[_LEVER] * (1 - omega * gauges[LEVEL + 1]) + alpha * pace
+    jump = _jump(gauges[_ALARMS:_TESTS], _LEVEL_JUMP, z, outcome, weight * trust)
+    gauges[LEVEL + 1] += omega * pace**2 + jump**2
+    if jump < 0 or gauges[LEVEL] < gauges[_LOW] - _LEVEL_JUMP:
+        gauges[MEMORY], gauges[_LOW] = _MEMORY_IF_FALLEN, min(gauges[_LOW], gauges[LEVEL] - _LEVEL_JUMP / 2)
 
 
 @step
@@ -58,11 +80,19 @@ def _blur(row: Floats, m: int, variance: float) -> None:
 
 @step
 def watch_id(
-    row: Floats, prior: Floats, shared: float, z: float, outcome: float, weight: float, now: int
-) -> bool:
+    gauges: Floats,
+    row: Floats,
+    prior: Floats,
+    shared: float,
+    z: float,
+    outcome: float,
+    weight: float,
+    now: int,
+) -> None:
     """If the id's offset has jumped, let it start anew from there. `shared` is W's part of that offset."""
-    jump = _jump(row[RISE : FALL + 1], _ID_JUMP, z, outcome, weight)
+    jump = _jump(row[RISE : FALL + 1], _ID_JUMP, z, outcome, weight / (1 + gauges[SKEW] / 10))
     if jump:
+        gauges[_ALARMS] = gauges[_ALARMS + 1] = 0  # one id explains it
         _, at_h, at_g, _ = layout(len(prior))
         _blur(row, len(prior), 10.0)
         row[at_h] += 2 / jump**2
@@ -70,7 +100,6 @@ def watch_id(
         row[CHANGED] = row[AGED] = max(now, 1)
         row[OFFSET_PRIOR] = max(prior[0], _CHANGED_PRIOR)
         invert(row, prior)
-    return jump != 0
 
 
 @step
@@ -114,13 +143,22 @@ def watch_weights(
     row[TOUCHED] = gauges[INFORMATION]
 
 
+@step
+def watch_chasing(gauges: Floats) -> None:
+    """Forget if one of the sums of `watch_weights` is far above 0."""
+    bar = _CHASING**2 * (1 + gauges[SKEW] / 20)
+    for at in range(_TESTS, len(gauges), 2):
+        if gauges[at] > 0 and gauges[at] ** 2 > bar * gauges[at + 1]:
+            gauges[MEMORY] = min(gauges[MEMORY], _MEMORY_IF_CHASING)
+
+
 class Drift:
     def __init__(self) -> None:
         self.gauges = np.zeros(_TESTS + 2 * len(WINDOWS))
-        self.gauges[[MATCH + 1, BEND + 1]] = PRIOR
+        self.gauges[[MATCH + 1, BEND + 1, MEMORY, _PACE]] = PRIOR, PRIOR, 1, _FIRST_PACE
+        self.gauges[ROUTINE] = 0.5  # at first, any traffic teaches W
         self.traces = np.zeros((len(WINDOWS), 1))  # for each window, the way that W has moved in it
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
-        self.skew = 0.0  # twice their mean deviation
         self.forgotten = 0.0  # information
 
     @property
@@ -135,43 +173,19 @@ class Drift:
 
     def note(self, lag: int, now: int) -> None:
         """Meet the lag of the `now`-th decision."""
-        share = 1 / min(now, _LAG_MEMORY)
-        self.skew += share * (2 * abs(lag - self.lag) * (now > 1) - self.skew)
+        share, skew = 1 / min(now, _LAG_MEMORY), self.gauges.item(SKEW)
+        self.gauges[SKEW] = skew + share * (2 * abs(lag - self.lag) * (now > 1) - skew)
         self.lag += share * (lag - self.lag)
-
-    def trust(self, now: int) -> tuple[float, float]:
-        """How much an outcome counts towards the alarm of the level, and towards that of its id.
-
-        If clicks come long before silences, outcomes come in runs that only look like change, and at the
-        start there are nothing but clicks.
-        """
-        if now < 10 * self.skew:
-            return 0.0, 0.0
-        return 1 / (1 + self.skew / 60), 1 / (1 + self.skew / 10)
-
-    @property
-    def memory(self) -> float:
-        """The share of all evidence to keep now: 1, unless the world seems to have changed.
-
-        If the favourites do worse, only trying the others again can tell a slow hour from a shift in taste.
-        """
-        gauges, bar = self.gauges.tolist(), _CHASING**2 * (1 + self.skew / 20)
-        if gauges[FALLEN]:
-            return _MEMORY_IF_FALLEN
-        for at in range(_TESTS, len(gauges), 2):
-            if gauges[at] > 0 and gauges[at] ** 2 > bar * gauges[at + 1]:
-                return _MEMORY_IF_CHASING
-        return 1.0
 
     def restart(self, size: int, memory: float) -> None:
         self.forgotten += (1 - memory) * self.information
         loosen(self.gauges, memory)
-        self.gauges[_TESTS:] = self.gauges[FALLEN] = 0
+        self.gauges[_TESTS:], self.gauges[MEMORY] = 0, 1
         self.traces = np.zeros((len(WINDOWS), size))
 
     def is_sound(self, size: int) -> bool:
         return bool(
             self.gauges.shape == (_TESTS + 2 * len(WINDOWS),)
             and self.traces.shape == (len(WINDOWS), size)
-            and min(self.lag, self.skew, *self.gauges[[LEVEL + 1, MATCH + 1, BEND + 1, INFORMATION]]) >= 0
+            and min(self.lag, *self.gauges[[LEVEL + 1, MATCH + 1, BEND + 1, INFORMATION, MEMORY, SKEW]]) >= 0
         )

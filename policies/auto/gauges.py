@@ -13,8 +13,7 @@ LEVEL, MATCH, BEND = 0, 2, 4
 PIVOT, USUAL_CURVE = 6, 7  # the running means of η, and of the curve around it
 INFORMATION = 8  # the sum of ω so far
 ROUTINE = 9  # the running mean of the variance that W gives the examined arms
-FALLEN = 10  # 1 once the level was found to have fallen
-ALARMS = 11  # from here on, what `drift` watches
+DRIFT = 10  # from here on, what `drift` keeps
 
 PRIOR = 0.1  # the variance of the match and the bend
 _MOST_BEND = 0.6  # below 1, so that the link always rises

@@ -8,7 +8,7 @@ from .basis import Basis
 from .priors import Evidence, fit_variances, shares
 
 _INTERCEPT_VARIANCE = 4.0
-_ITEM_GUESS, _CONTEXT_GUESS, _PRODUCT_GUESS = 0.2, 0.1, 0.25
+_ITEM_GUESS, _CONTEXT_GUESS, _PRODUCT_GUESS = 0.2, 0.1, 0.18
 
 
 def guessed_prior(context: Basis, item: Basis) -> Floats:

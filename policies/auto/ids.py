@@ -5,6 +5,7 @@ their likelihood exp(gᵀc − cᵀHc/2) in c = a + Wψ̄. So given W, a has cov
 P(g − HWψ̄), and with a integrated out, the row is evidence on W.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from ..features import Floats, Keys
 from ..slots import Slots
 from .basis import Basis
-from .kernels import Buckets, inlined, multiply, step
+from .kernels import Buckets, dot, inlined, multiply, step
 from .priors import Evidence, fit_variances, shares
 
 MOST_CELLS = 2**23
@@ -23,7 +24,7 @@ SEEN, AGED, CHANGED, RISE, FALL, TOUCHED, TRACES, OFFSET_PRIOR, MEAN = 0, 1, 2, 
 and its offset's prior variance. Then come E[a] as last computed, P, H, g and ψ̄."""
 
 _NEVER, _NEWCOMER = 0, -1  # in place of a change
-_BARE_OFFSET, _NEWCOMER_PRIOR = 0.1, 0.25
+_OFFSET_GUESS, _SLOPES_GUESS, _NEWCOMER_PRIOR = 0.1, 0.2, 0.1
 _WELCOME_EVERY, _WELCOME_BURST = 200, 20
 _AT_ONCE = 256  # rows
 
@@ -77,10 +78,7 @@ def add_product(row: Floats, at: int, factor: float, vector: Floats, out: Floats
     """out += factor · (the square matrix that starts `at`) · vector."""
     m = len(out)
     for j in range(m):
-        line, total = row[at + j * m :], 0.0
-        for k in range(m):
-            total += line[k] * vector[k]
-        out[j] += factor * total
+        out[j] += factor * dot(vector, row[at + j * m :])
 
 
 @step
@@ -106,9 +104,10 @@ def _squares(vectors: Floats) -> Floats:
     return np.einsum("ni,nj->nij", vectors, vectors).reshape(len(vectors), vectors.shape[1] ** 2)
 
 
-def _guess(context: Basis, d: int) -> Floats:
-    """With no item features, an id's own weights have all the differences between items to explain."""
-    return shares(context, 0.04, 0.007) if d > 1 else shares(context, _BARE_OFFSET, 0.2)
+def _guess(context: Basis, item: Basis) -> Floats:
+    """The id counts as one more feature of the item: the more there are, the less is left to it."""
+    share = 1 / (1 + item.energy) if len(item) > 1 else 1.0
+    return shares(context, _OFFSET_GUESS * share, _SLOPES_GUESS * share**2)
 
 
 def _width(m: int, d: int) -> int:
@@ -118,8 +117,7 @@ def _width(m: int, d: int) -> int:
 class Ids:
     def __init__(self) -> None:
         self.rows = Slots(_width(1, 1))
-        self.prior = np.array([_BARE_OFFSET])  # Λ⁻¹: a variance for each of the m weights
-        self.cursor = 0  # the row to age next
+        self.prior = np.array([_OFFSET_GUESS])  # Λ⁻¹: a variance for each of the m weights
         self.welcomed = 0  # the decision up to which the allowance for newcomers is spent
 
     @property
@@ -159,8 +157,8 @@ class Ids:
 
     def _parts(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Views of E[a] (n, m), P (n, m, m), H (n, m, m), g (n, m) and ψ̄ (n, d)."""
-        m = len(self.prior)
-        mean, p, h, g, centre = np.split(self.values, [MEAN, *layout(m)], 1)[1:]
+        m, values = len(self.prior), self.values
+        mean, p, h, g, centre = (values[:, slice(*span)] for span in pairwise((MEAN, *layout(m), None)))
         return mean, p.reshape(-1, m, m), h.reshape(-1, m, m), g, centre
 
     def _precisions(self) -> Floats:
@@ -185,7 +183,7 @@ class Ids:
         precision[: m * d, : m * d] = blocks.reshape(m, m, d, d).swapaxes(1, 2).reshape(m * d, m * d)
         return Evidence(precision, pull)
 
-    def fitted_prior(self, context: Basis, covariance: Floats) -> Floats:
+    def fitted_prior(self, context: Basis, item: Basis, covariance: Floats) -> Floats:
         """Λ⁻¹ by empirical Bayes. W, of this `covariance`, is integrated out, or it would hide the ids."""
         mean, p, _, _, centre = self._parts()
         (m, d), usual = (len(self.prior), centre.shape[1]), np.flatnonzero(self.values[:, CHANGED] <= _NEVER)
@@ -199,7 +197,7 @@ class Ids:
             (certainty - precisions).ravel(),
             (certainty * mean[usual]).ravel(),
             np.tile(np.arange(m), len(usual)),
-            _guess(context, d)[:m],
+            _guess(context, item)[:m],
             (context.kinds[:m], context.groups[:m]),
         )
 
@@ -218,7 +216,7 @@ class Ids:
         pull = g - np.einsum("nij,nj->ni", h, centre @ weights[: len(self.prior)].T)
         mean[:] = np.einsum("nij,nj->ni", p, pull)
 
-    def rebase(self, context_map: Floats, item_map: Floats, context: Basis) -> None:
+    def rebase(self, context_map: Floats, item_map: Floats, context: Basis, item: Basis) -> None:
         """Carry the likelihoods to new coordinates, with as many slopes as there is room for."""
         count, d = len(self.rows), len(item_map)
         m = max([1] + [m for m in range(1, len(context) + 1) if count * _width(m, d) <= MOST_CELLS])
@@ -226,7 +224,7 @@ class Ids:
         parts = np.zeros((count, m + m * m)), (turn @ h @ turn.T).reshape(count, m * m), g @ turn.T
         values = np.hstack((self.values[:, :MEAN], *parts, centre @ item_map.T))
         self.rows.reset(self.rows.keys[:count], values)
-        self.revise(_guess(context, d)[:m], 1.0)
+        self.revise(_guess(context, item)[:m], 1.0)
 
     def trim(self) -> None:
         """Drop the least known rows past the limit. What they taught W stays."""
@@ -241,5 +239,4 @@ class Ids:
             and self.rows.values.shape[1] == _width(m, item_size)
             and (self.prior > 0).all()
             and (self.values[:, OFFSET_PRIOR] > 0).all()
-            and 0 <= self.cursor < 2**62
         )

@@ -36,14 +36,20 @@ def plain(numbers: Singles) -> Singles:
     return numbers if numbers.flags.carray else numbers.copy()
 
 
+@compiled(inline="always")  # so that it is never compiled on its own, and may take either type
+def dot(first: Floats, second: Floats | Singles) -> float:
+    """Over the length of the first. Not by BLAS, whose rounding depends on its number of threads."""
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total
+
+
 @step
 def multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
-    """The first rows of matrix · vector. Not by BLAS, whose rounding depends on its number of threads."""
+    """The first rows of matrix · vector."""
     for j in range(len(out)):
-        total = 0.0
-        for k in range(len(vector)):
-            total += matrix[j, k] * vector[k]
-        out[j] = total
+        out[j] = dot(vector, matrix[j])
 
 
 @inlined

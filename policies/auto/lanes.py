@@ -7,7 +7,7 @@ from .basis import NORM
 from .contraction import Contracted
 from .gauges import bent
 from .ids import MEAN, OFFSET_PRIOR, IdRows, layout
-from .kernels import Singles, exact_step, inlined
+from .kernels import Singles, dot, exact_step, inlined
 
 LANES = 64  # always this many, so that no score depends on the other candidates, even in its rounding
 CENTRE, OWN, CAP, RADIUS, _SHARED, _SUM, ROWS = range(7)
@@ -29,32 +29,25 @@ def correct(at: Contracted, ids: IdRows, row: int, z: Singles, lane: np.uint64) 
     κ = φ − ΛPφ is taken as along·φ + across·(1, 0, …), since the contracted posterior has those two.
     """
     u, prior, line, d = at.u, ids.prior, ids.values[row], len(at.slopes)
-    at_p, _, _, at_centre = layout(len(prior))
-    mean, own, along, across = 0.0, 0.0, 0.0, 0.0
-    for j in range(len(prior)):
-        p, reach = line[at_p + j * len(prior) :], 0.0
-        for k in range(len(prior)):
-            reach += p[k] * u[k]
-        mean += line[MEAN + j] * u[j]
-        own += reach * u[j]
-        if j:
-            along += (u[j] - reach / prior[j]) * u[j]
-        else:
-            across = 1 - reach / line[OFFSET_PRIOR]
-    along = along / (u[NORM] - 1 + 1e-4) if len(at.root) > d else across
+    at_p, at_h, _, at_centre = layout(len(prior))
+    p = line[at_p:at_h]
+    mean, own = dot(line[MEAN:at_p], u), dot(p, at.squares[0])
+    across = 1 - dot(p[: len(prior)], u) / line[OFFSET_PRIOR]
+    along = (at.sloped - dot(p, at.squares[1])) / (u[NORM] - 1 + 1e-4) if len(at.root) > d else across
     centre = line[at_centre:]
     for k in range(d):
         z[k, lane] -= along * centre[k]
-    for k in range(d):
-        mean += along * centre[k] * at.slopes[k]
     for k in range(len(at.root) - d):
         z[np.uint64(d + k), lane] = (along - across) * centre[k]
-    return mean, max(own, 0.0)
+    return mean + along * dot(centre, at.slopes), max(own, 0.0)
 
 
 @exact_step
-def finish(at: Contracted, gauges: Floats, z: Singles, lanes: Singles) -> None:
-    """Leave the probit of each lane's estimate in its centre, and that of its score in its radius."""
+def finish(at: Contracted, gauges: Floats, size: int, z: Singles, lanes: Singles) -> None:
+    """Leave the probit of each lane's estimate in its centre, and that of its score in its radius.
+
+    Only the first `size` rows of `z` count.
+    """
     means, owns, caps, radii, shareds = lanes[CENTRE], lanes[OWN], lanes[CAP], lanes[RADIUS], lanes[_SHARED]
     sums = lanes[_SUM]
     for k in range(len(at.slopes)):
@@ -62,10 +55,13 @@ def finish(at: Contracted, gauges: Floats, z: Singles, lanes: Singles) -> None:
         for lane in range(len(sums)):
             means[lane] += slope * z[k, lane]
             shareds[lane] = 0
-    for j in range(len(at.root)):
+    for k in range(size, (size + 3) // 4 * 4):
+        for lane in range(len(sums)):
+            z[k, lane] = 0
+    for j in range(size):
         for lane in range(len(sums)):
             sums[lane] = 0
-        for k in range(j - j % 4, len(z), 4):  # the root is triangular, and padded to a multiple of 4
+        for k in range(j - j % 4, size, 4):  # the root is triangular, and padded to a multiple of 4
             a, b, c, d = at.root[j, k], at.root[j, k + 1], at.root[j, k + 2], at.root[j, k + 3]
             p, q, r, s = z[k], z[k + 1], z[k + 2], z[k + 3]
             for lane in range(len(sums)):

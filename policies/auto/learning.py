@@ -4,12 +4,12 @@ import numpy as np
 
 from ..features import Floats, Keys, Rows
 from . import drift, tokens
-from .basis import RARE
-from .gauges import ALARMS, BEND, INFORMATION, LEVEL, MATCH, advance, bent
-from .ids import AGED, MEAN, OFFSET_PRIOR, SEEN, IdRows, add_product, invert, layout, settle, shared_part
-from .kernels import Singles, inlined, kernel, multiply, step
+from .basis import RARE, encode
+from .belief import Box
+from .gauges import BEND, INFORMATION, LEVEL, MATCH, advance, bent
+from .ids import AGED, CHANGED, MEAN, OFFSET_PRIOR, SEEN, add_product, invert, layout, settle, shared_part
+from .kernels import Singles, dot, find, inlined, kernel, multiply, step
 from .probit import innovation
-from .tokens import TokenRows
 
 
 @step
@@ -40,27 +40,33 @@ def _update(weight: Floats, factor: float, alpha: float, omega: float) -> None:
 
 @kernel
 def learn(
-    weights: Floats,
-    covariance: Floats,
-    ids: IdRows,
-    context_rows: TokenRows,
-    item_rows: TokenRows,
-    gauges: Floats,
-    traces: Floats,
-    context: Singles,
+    box: Box,
+    context_numbers: Singles,
     context_tokens: Keys,
-    arms: Singles,
+    context_places: Rows,
+    numbers: Singles,
     arm_tokens: Keys,
+    places: Rows,
+    keys: Keys,
     matches: Singles,
-    rows: Rows,
     outcomes: Floats,
     counts: Floats,
-    level_trust: float,
-    id_trust: float,
     now: int,
-) -> None:
-    """Learn each arm's outcome, `counts` times. Its id has the row `rows[i]`, which may still be blank."""
-    u, prior, flat = context[0], ids.prior, weights.reshape(weights.size)
+) -> bool:
+    """Learn each arm's outcome, `counts` times. Refuses if an id or a rare token has no row, even a blank."""
+    context, item, weights, covariance, ids, context_rows, item_rows, gauges, traces = box.belief
+    if tokens.lacks(context_rows, context_tokens) or tokens.lacks(item_rows, arm_tokens):
+        return False
+    rows = np.empty(len(keys), np.intp)
+    for i in range(len(keys)):
+        rows[i] = find(ids.buckets, ids.keys, keys[i])
+        if rows[i] < 0:
+            return False
+    u, arms = (
+        encode(context, context_numbers, context_tokens, context_places)[0],
+        encode(item, numbers, arm_tokens, places),
+    )
+    prior, flat = ids.prior, weights.reshape(weights.size)
     m, d = len(prior), weights.shape[1]
     at_p, at_h, at_g, at_centre = layout(m)
     x, move, scratch = np.empty(weights.size), np.empty(weights.size), np.empty((2, max(weights.shape)))
@@ -78,10 +84,7 @@ def learn(
         for j in range(m):
             phi[j], reach[j] = u[j], 0.0
         add_product(row, at_p, 1.0, phi, reach)
-        own_mean, own_variance = 0.0, 0.0
-        for j in range(m):
-            own_mean += phi[j] * row[MEAN + j]
-            own_variance += phi[j] * reach[j]
+        own_mean, own_variance = dot(phi, row[MEAN:]), dot(phi, reach)
 
         # They make up for any error of W along κ ⊗ ψ̄, so η depends on W only through x = φ ⊗ ψ − κ ⊗ ψ̄.
         for j in range(len(weights)):
@@ -89,10 +92,7 @@ def learn(
             for k in range(d):
                 x[np.uint64(j * d + k)] = np.float64(u[j]) * v[k] - kappa * centre[k]
         multiply(covariance, x, move)
-        joint_variance = own_variance
-        for j in range(len(x)):
-            joint_variance += x[j] * move[j]
-        joint_variance = max(joint_variance, 0.0)
+        joint_variance = max(own_variance + dot(x, move), 0.0)
 
         shared_mean = _bilinear(weights, u, v)
         mean, variance = shared_mean + own_mean, joint_variance
@@ -107,9 +107,9 @@ def learn(
                 more = tokens.predict(table, held, other, scratch)
                 mean, variance = mean + more[0], variance + more[1]
 
-        # The bend is learned only once η means something.
+        # The bend is learned only where η means something: not at the start, nor for an id that has changed.
         linked, slope, curve = bent(gauges, mean)
-        factor = curve * gauges[INFORMATION] / (gauges[INFORMATION] + 100)
+        factor = curve * gauges[INFORMATION] / (gauges[INFORMATION] + 100) * (row[CHANGED] <= 0)
         spread = slope**2 * variance + gauges[BEND + 1] * factor**2
         alpha, omega = innovation(linked, spread, outcomes[i], counts[i])
         _update(gauges[BEND:], factor, alpha, omega)
@@ -142,22 +142,16 @@ def learn(
         shared_part(row, weights, shared)
         add_product(row, at_h, 1.0, shared, row[at_g:at_centre])
 
-        if level_trust:
+        if drift.is_watching(gauges, now):
             z = linked / np.sqrt(1 + spread)
-            drift.watch_level(gauges, z, outcomes[i], counts[i] * level_trust)
-            if drift.watch_id(row, prior, shared[0], z, outcomes[i], counts[i] * id_trust, now):
-                gauges[ALARMS] = gauges[ALARMS + 1] = 0  # one id explains it
+            drift.watch_level(gauges, z, outcomes[i], counts[i], alpha, omega)
+            drift.watch_id(gauges, row, prior, shared[0], z, outcomes[i], counts[i], now)
             drift.watch_weights(gauges, traces, row, x, move, own_variance, alpha, omega)
     for row in rows:
         settle(ids.values[row], weights, shared, pull)
-
-
-@kernel
-def sweep(weights: Floats, values: Floats, prior: Floats, count: int, cursor: int, now: int) -> int:
-    """Age a few of the `count` ids in turn and bring their means up to date. Gives the next cursor."""
-    shared, pull = np.empty(len(prior)), np.empty(len(prior))
-    for _ in range(min(2 + 16 // len(prior), count)):
-        cursor = (cursor + 1) % count
-        drift.age(values[cursor], prior, now)
-        settle(values[cursor], weights, shared, pull)
-    return cursor
+    drift.watch_chasing(gauges)
+    turns = min(2 + 16 // m, len(ids.keys))  # a few ids age at each decision, and catch up with W
+    for turn in range(now * turns, (now + 1) * turns):
+        drift.age(ids.values[turn % len(ids.keys)], prior, now)
+        settle(ids.values[turn % len(ids.keys)], weights, shared, pull)
+    return True

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,19 +11,19 @@ from threadpoolctl import ThreadpoolController
 
 from ..arms import Arms
 from ..base import LONG_GONE, Draw, Estimator, Observation, Query, Scores
-from ..features import Floats, Keys, Table
+from ..features import Keys, Table
 from . import ids, learning, scoring, tokens
-from .basis import RARE
-from .drift import Drift
+from .belief import Belief, Box, boxed
+from .drift import MEMORY, Drift
 from .explaining import parts_of, terms
 from .gauges import LEVEL, MATCH
 from .head import Head, guessed_prior
-from .ids import IdRows, Ids
-from .kernels import Singles
+from .ids import Ids
+from .kernels import Singles, plain
 from .match import matches
 from .priors import Evidence, towards
 from .sides import MOST_WEIGHTS, Side, fit_bases
-from .tokens import TokenRows, Tokens
+from .tokens import Tokens
 
 _libraries = cache(ThreadpoolController)
 _FIRST_ROUNDS = 3  # of empirical Bayes, in new coordinates
@@ -45,17 +46,28 @@ class Posterior(Estimator):
         self.now = 0  # decisions learned from
         self.revised = 0  # when the priors were last fitted
         self.upset = 0  # when evidence was last forgotten
+        self._box: Box | None = None
 
-    def views(self) -> tuple[Floats, Floats, IdRows, TokenRows, TokenRows, Floats]:
-        """The state as the kernels take it."""
-        return (
-            self.head.mean,
-            self.head.covariance,
-            self.ids.view,
-            self.context_tokens.view(self.context.basis),
-            self.item_tokens.view(self.item.basis),
-            self.drift.gauges,
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_box": None}
+
+    def _boxed(self) -> Box:
+        """Whatever replaces one of these arrays, or adds a row, drops the box."""
+        context, item, head, drift = self.context.basis, self.item.basis, self.head, self.drift
+        rare = self.context_tokens.view(context), self.item_tokens.view(item)
+        self._box = boxed(
+            Belief(
+                context.view,
+                item.view,
+                head.mean,
+                head.covariance,
+                self.ids.view,
+                *rare,
+                drift.gauges,
+                drift.traces,
+            )
         )
+        return self._box
 
     def _matches(self, context: Table, arms: Table) -> Singles:
         return matches(self.context.basis, context, self.item.basis, arms)
@@ -66,9 +78,10 @@ class Posterior(Estimator):
         matched = self._matches(context, arms.table)
         return Scores(
             *scoring.score(
-                *self.views(),
-                self.context.basis.encode(context),
+                self._box or self._boxed(),
+                plain(context.numbers),
                 context.tokens,
+                self.context.basis.places(context.fields),
                 arms.derived(basis.tag, lambda some: basis.encode(some.table)),
                 arms.keys,
                 arms.table.tokens,
@@ -100,8 +113,9 @@ class Posterior(Estimator):
     def survey(self, arms: Arms, stored: bool) -> None:
         if stored:
             self.ids.welcome(arms.keys, self.now)
+            self._box = None
         self.item.sample.add(arms.table)
-        if self.item.is_stale():
+        if self.item.is_stale(at_once=stored):
             self._rebase(refit=True)
 
     def learn(self, observation: Observation) -> None:
@@ -112,34 +126,28 @@ class Posterior(Estimator):
             self.context.sample.add(context)
             if self.context.is_stale():
                 self._rebase(refit=True)
-        u, v = self.context.basis.encode(context), self.item.basis.encode(arms)
-        if u[0, RARE]:
-            self.context_tokens.meet(context.tokens, self.context.basis)
-        if arms.tokens.size and v[:, RARE].any():
-            self.item_tokens.meet(arms.tokens, self.item.basis)
-        own = self.ids
-        rows = own.rows.add(observation.arms.keys)
-        learning.learn(
-            *self.views(),
-            drift.traces,
-            u,
+        lesson = (
+            plain(context.numbers),
             context.tokens,
-            v,
+            self.context.basis.places(context.fields),
+            plain(arms.numbers),
             arms.tokens,
+            self.item.basis.places(arms.fields),
+            observation.arms.keys,
             self._matches(context, arms),
-            rows,
             observation.outcomes,
             observation.weights,
-            *drift.trust(self.now),
             self.now,
         )
-        own.cursor = learning.sweep(
-            self.head.mean, own.rows.values, own.prior, len(own.rows), own.cursor, self.now
-        )
+        if not learning.learn(self._box or self._boxed(), *lesson):
+            self.ids.rows.add(observation.arms.keys)
+            self.context_tokens.meet(context.tokens, self.context.basis)
+            self.item_tokens.meet(arms.tokens, self.item.basis)
+            learning.learn(self._boxed(), *lesson)
 
-        if own.is_overfull:
+        if self.ids.is_overfull:
             self._rebase(refit=False)
-        elif (memory := drift.memory) < 1:
+        elif (memory := drift.gauges.item(MEMORY)) < 1:
             self.upset = self.now
             self._revise(memory)
             drift.restart(self.head.mean.size, memory)
@@ -167,13 +175,13 @@ class Posterior(Estimator):
             # What did not matter before a change may matter now.
             head.solve(rest, of_ids, np.maximum(prior, (1 - memory) * guessed_prior(context, item)))
             own.follow(head.mean)
-            own.revise(towards(own.prior, own.fitted_prior(context, head.covariance), pace), memory)
+            own.revise(towards(own.prior, own.fitted_prior(context, item, head.covariance), pace), memory)
             rest, of_ids = Evidence(memory * rest.precision, memory * rest.pull), own.evidence(head.mean.size)
             head.solve(rest, of_ids, head.prior)
         own.follow(head.mean)
         self.context_tokens.revise(item, memory)
         self.item_tokens.revise(context, memory)
-        self.revised = self.now
+        self.revised, self._box = self.now, None
 
     @_one_thread()
     def _rebase(self, refit: bool) -> None:
@@ -183,7 +191,7 @@ class Posterior(Estimator):
             context, item = fit_bases(self.context.sample, self.item.sample)
         rest = head.evidence_beyond(own.evidence(head.mean.size))
         context_map, item_map = self.context.adopt(context), self.item.adopt(item)
-        own.rebase(context_map, item_map, context)
+        own.rebase(context_map, item_map, context, item)
         self.context_tokens.rebase(item_map, context, item)
         self.item_tokens.rebase(context_map, item, context)
         head.mean, turn = np.zeros((len(context), len(item))), np.kron(context_map, item_map)
@@ -194,7 +202,7 @@ class Posterior(Estimator):
         self._revise(1.0, is_first=True)
 
     def prune(self, stored: Keys) -> None:
-        since, rows = self.now - LONG_GONE, self.ids.rows
+        since, rows, self._box = self.now - LONG_GONE, self.ids.rows, None
         if (is_old := self.ids.values[:, ids.SEEN] < since).any():
             rows.keep(~is_old | np.isin(rows.keys[: len(rows)], stored))
         for table in (self.context_tokens, self.item_tokens):

@@ -11,11 +11,11 @@ from .basis import Basis
 from .kernels import kernel
 
 _LEAST_VARIANCE, _MOST_VARIANCE = 1e-7, 9.0
-_DOUBTS = (1.7, 1.3, 0.4)
+_DOUBTS = (1.7, 1.5, 0.4)
 """How far, in ln variance, a level may stray from the one above: a kind of weight, a feature, one weight."""
-_HOPE = 0.3
+_HOPE = 0.1
 """Standard errors added at the top level. Too small a prior stops the exploration that would correct it."""
-_CURVE_SHARE = 0.1
+_CURVE_SHARE = 0.07
 
 
 class Evidence(NamedTuple):

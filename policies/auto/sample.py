@@ -1,9 +1,12 @@
 """A bounded sample of the feature rows that a model has met, from which it learns names and scales."""
 
-import numpy as np
+from typing import Any
 
-from ..features import Keys, Rows, Table, column_keys
-from .kernels import Singles, kernel, mixed, plain
+import numpy as np
+from numpy.typing import NDArray
+
+from ..features import Field, Keys, Rows, Table, column_keys
+from .kernels import Singles, kernel, mixed, plain, step
 
 SIZE = 512
 MEMORY = 4_096  # rows older than this many are replaced as time passes
@@ -18,8 +21,6 @@ def _reservoir(seen: int, numbers: Singles, tokens: Keys) -> tuple[int, Rows]:
     It gives no places if no row enters. A hash of a row's number is its lot.
     """
     sources, count, entered = np.empty(SIZE, np.intp), 0, False
-    for place in range(SIZE):
-        sources[place] = -1
     for row in range(len(numbers)):
         has_feature = tokens.shape[1] > 0 and tokens[row, 0] > 0
         for column in range(numbers.shape[1]):
@@ -29,8 +30,35 @@ def _reservoir(seen: int, numbers: Singles, tokens: Keys) -> tuple[int, Rows]:
             place = met if met < SIZE else np.int64(mixed(np.uint64(seen + count)) % np.uint64(met + 1))
             count += 1
             if place < SIZE:
+                for each in range(0 if entered else SIZE):
+                    sources[each] = -1
                 sources[place], entered = row, True
     return count, sources[: SIZE * entered]
+
+
+@step
+def _copy(
+    numbers: Singles,
+    tokens: Keys,
+    sources: Rows,
+    columns: Rows,
+    values: Singles,
+    present: NDArray[np.bool_],
+    held: Keys,
+) -> int:
+    """Write the rows `sources` into the sample's arrays, at `columns`. Gives their number."""
+    count = 0
+    for place, row in enumerate(sources):
+        if row >= 0:
+            count += 1
+            for at in range(values.shape[1]):
+                values[place, at], present[place, at] = 0, False
+            for column, at in enumerate(columns):
+                if at >= 0 and not np.isnan(numbers[row, column]):
+                    values[place, at], present[place, at] = numbers[row, column], True
+            for at in range(held.shape[1]):
+                held[place, at] = tokens[row, at] if at < tokens.shape[1] else np.uint64(0)
+    return count
 
 
 class Sample:
@@ -39,11 +67,12 @@ class Sample:
     def __init__(self) -> None:
         self.columns = np.empty(0, np.uint64)  # sorted keys
         self.fields = np.empty(0, np.uint64)  # for each column, a key of the feature that it is part of
-        self.values = np.empty((0, 0), np.float32)  # (rows, columns)
-        self.present = np.empty((0, 0), np.bool_)
+        self.values: NDArray[Any] = np.empty((0, 0), np.float32)  # (rows, columns)
+        self.present: NDArray[Any] = np.empty((0, 0), np.bool_)
         self.tokens = np.empty((0, 0), np.uint64)  # (rows, most in a row), padded with 0
         self.seen = 0
         self.fresh = 0  # rows that entered since `is_due` last said so
+        self._latest: tuple[tuple[Field, ...], Rows] | None = None  # fields that all have columns, and those
 
     def __len__(self) -> int:
         return len(self.values)
@@ -54,42 +83,40 @@ class Sample:
         return np.where(self.present, self.values, np.float32("nan"))
 
     def add(self, table: Table) -> None:
-        count, sources = _reservoir(self.seen, plain(table.numbers), table.tokens)
+        numbers, tokens = plain(table.numbers), table.tokens
+        count, sources = _reservoir(self.seen, numbers, tokens)
         self.seen += count
         if len(sources):
-            places = np.flatnonzero(sources >= 0)
-            self._write(table.take(sources[places]), places)
-            self.fresh += len(places)
+            self._widen(
+                min(self.seen, SIZE) - len(self), min(tokens.shape[1], MOST_TOKENS) - self.tokens.shape[1]
+            )
+            columns = self._columns_of(table, sources)
+            self.fresh += _copy(numbers, tokens, sources, columns, self.values, self.present, self.tokens)
 
-    def is_due(self) -> bool:
-        """True once each time that an eighth of the rows are new."""
-        if is_due := self.fresh > len(self) // 8:
+    def is_due(self, patience: int) -> bool:
+        """True once each time that an eighth of the rows are new, and more than `patience`."""
+        if is_due := self.fresh > patience and self.fresh > len(self) // 8:
             self.fresh = 0
         return is_due
 
-    def _write(self, table: Table, places: Rows) -> None:
-        keys, present = column_keys(table.fields), ~np.isnan(table.numbers)
-        tokens = table.tokens[:, :MOST_TOKENS]
-        more_rows = max(int(places[-1]) + 1 - len(self), 0)
-        more_tokens = max(int(tokens.any(0).sum()) - self.tokens.shape[1], 0)
-        if more_rows or more_tokens:
-            self.tokens = np.pad(self.tokens, ((0, more_rows), (0, more_tokens)))
-            self.values, self.present = (
-                np.pad(a, ((0, more_rows), (0, 0))) for a in (self.values, self.present)
-            )
-        self.values[places], self.present[places], self.tokens[places] = 0, False, 0
-        self.tokens[places, : tokens.shape[1]] = tokens[:, : self.tokens.shape[1]]
+    def _widen(self, rows: int, tokens: int) -> None:
+        if rows > 0:
+            self.values, self.present = _lengthened(self.values, rows), _lengthened(self.present, rows)
+            self.tokens = _lengthened(self.tokens, rows)
+        if tokens > 0:
+            self.tokens = np.pad(self.tokens, ((0, 0), (0, tokens)))
 
-        at = places_in(self.columns, keys)
-        if (is_new := (at < 0) & present.any(0)).any():
+    def _columns_of(self, table: Table, sources: Rows) -> Rows:
+        """Where each of the table's columns stands, or -1. Those of the rows `sources` are admitted."""
+        if self._latest and self._latest[0] == table.fields:
+            return self._latest[1]
+        at = places_in(self.columns, keys := column_keys(table.fields))
+        if (is_new := (at < 0) & ~np.isnan(table.numbers[sources[sources >= 0]]).all(0)).any():
             widths = [max(length, 1) for _, length in table.fields]
             self._admit(keys[is_new], np.repeat(keys[np.cumsum([0, *widths[:-1]])], widths)[is_new])
             at = places_in(self.columns, keys)
-        cells, known = (places[:, None], at[at >= 0]), at >= 0
-        self.values[cells], self.present[cells] = (
-            np.where(present, table.numbers, 0)[:, known],
-            present[:, known],
-        )
+        self._latest = (table.fields, at) if at.min(initial=0) == 0 else None
+        return at
 
     def _admit(self, keys: Keys, fields: Keys) -> None:
         """Add columns as far as there is room, and drop those that no row has any more."""
@@ -109,6 +136,10 @@ class Sample:
             and 0 <= self.seen < 2**62
             and len(self.columns) <= MOST_COLUMNS
         )
+
+
+def _lengthened(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    return np.concatenate((array, np.zeros((rows, array.shape[1]), array.dtype)))
 
 
 def places_in(sorted_keys: Keys, wanted: Keys) -> Rows:

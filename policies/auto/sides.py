@@ -27,11 +27,12 @@ class Side:
         self.known = np.empty(0, np.uint64)  # the columns and tokens that were considered
         self.moments = np.empty((2, 0))  # mean and spread of each standardised column
 
-    def is_stale(self) -> bool:
+    def is_stale(self, at_once: bool = False) -> bool:
+        """Fitting is slow and a few rows say little, so unless asked `at_once` it waits for more."""
         sample = self.sample
-        if not sample.is_due():
+        if not sample.is_due(0 if at_once else 32 if self.fitted > 8 else 3 + 3 * self.fitted):
             return False
-        if len(sample) > self.fitted and len(sample) >= min(2 * self.fitted, SIZE):
+        if len(sample) > self.fitted and len(sample) >= min(4 * self.fitted, SIZE):
             return True
         # The bar for a newcomer is above the one for a coordinate, so that borderline ones cause no churn.
         notable = _varying(sample, 1 + len(sample) // 128), _frequent(sample, 2 + len(sample) // 32)

@@ -35,6 +35,16 @@ class TokenRows(NamedTuple):
 
 
 @step
+def lacks(table: TokenRows, tokens: Keys) -> bool:
+    """Whether a rare token in any row of `tokens` has no row of its own."""
+    buckets, keys, _, _, frequent_buckets, frequent = table
+    for token in tokens.flat:
+        if token and find(frequent_buckets, frequent, token) < 0 and find(buckets, keys, token) < 0:
+            return True
+    return False
+
+
+@step
 def add_weights(table: TokenRows, tokens: Keys, means: Floats, variances: Floats) -> None:
     """Add the means and variances of the weights of the rare ones among `tokens`."""
     buckets, keys, values, prior, frequent_buckets, frequent = table
@@ -99,6 +109,8 @@ class Tokens:
 
     def meet(self, tokens: Keys, own: Basis) -> None:
         """Make a row for each rare token. If that fills the table, the half that was seen last stays."""
+        if not tokens.size:
+            return
         if len(self.rows) * self.rows.values.shape[1] > MOST_CELLS:
             self.rows.keep(np.argsort(np.argsort(self.values[:, SEEN], kind="stable")) >= len(self.rows) // 2)
         tokens = tokens[tokens > 0]

@@ -1,5 +1,6 @@
 """What the default policy promises, through a model."""
 
+import copy
 import sys
 
 import numpy as np
@@ -131,13 +132,13 @@ def test_explanations_use_the_callers_names_and_add_up_to_the_estimate(rich):
     model, visit = rich
     decision = model.decide(Recommend("m", visit(np.random.default_rng(0), 0)[0], explain=True))
     for item, estimate, terms in zip(decision.arms.ids, decision.estimates, decision.explain, strict=True):
-        assert {"price", f"kind=k{item % 3}", f"tags=t{item // 2}", "vector", "context.age × price"} < set(
-            terms
-        )
+        assert {"price", f"kind=k{item % 3}", "vector", "context.age × price"} < set(terms)
+        assert (f"tags=t{item // 2}" in terms) >= ("(id)" in terms)  # an untried one adds nothing
         assert terms["(match)"] > 0
         assert ndtr(sum(terms.values())) == pytest.approx(estimate)
         mean = sum(terms.values()) - terms["(calibration)"]
         assert -0.6 < terms["(calibration)"] / mean < 0  # doubt only draws the estimate towards a half
+    assert any("(id)" in terms for terms in decision.explain)
 
 
 def test_a_restored_copy_on_more_threads_goes_on_bit_for_bit(rich):
@@ -146,6 +147,12 @@ def test_a_restored_copy_on_more_threads_goes_on_bit_for_bit(rich):
         with threadpool_limits(threads):
             copies.append((play(model, 70, rich[1], first=200)[0], snapshot.dump(model)))
     assert copies[0] == copies[1]
+
+
+def test_a_deep_copy_learns_on_its_own(rich):
+    before, twin = snapshot.dump(rich[0]), copy.deepcopy(rich[0])
+    play(twin, 3, rich[1], first=900)
+    assert snapshot.dump(rich[0]) == before != snapshot.dump(twin)
 
 
 def test_bare_items_get_their_own_slopes_on_the_context():
@@ -190,6 +197,19 @@ def test_a_shift_in_taste_is_followed():
     regrets = play(list_model(AUTO, Columns.of(range(40), features), k=2), 7_000, visit)[1]
     assert regrets[5_000:5_010].mean() > 0.1
     assert regrets[-500:].mean() < 0.02
+
+
+def test_a_base_rate_that_swings_is_followed_and_soon_causes_no_forgetting():
+    appeal = np.linspace(-3, -1, 10)
+
+    def visit(_, number):
+        return None, expit(appeal + 0.7 * np.sin(number / 300))
+
+    decisions, regrets = play(model := list_model(AUTO, list(range(10)), k=2), 10_000, visit)
+    chances = [visit(None, each.id)[1][each.arms.ids[0]] for each in decisions[5_000:]]
+    assert np.corrcoef(chances, [each.estimates[0] for each in decisions[5_000:]])[0, 1] > 0.7
+    assert model.estimator.upset < 5_000
+    assert regrets[5_000:].mean() < 0.02  # blind: 0.14
 
 
 def test_a_trusted_link_that_goes_bad_is_left_and_later_retried():
