@@ -15,6 +15,8 @@ from ..protocol.items import plain
 from .features import Flat, Keys, Rows, Table, check_size, encode, finite, flatten, keys_of, tabulate
 
 _SAMPLE_SIZE = 4
+_STORED = np.dtype("<f4")
+_CONTEXT_KEYS = keys_of([0])
 _pack_named = msgspec.msgpack.Encoder(enc_hook=plain).encode
 _unpack_named = msgspec.msgpack.Decoder(dict[str, Any]).decode
 
@@ -26,6 +28,15 @@ def _flat(named: bytes) -> Flat:
 _flat_often = lru_cache(4_096)(_flat)  # the same few items are chosen again and again
 
 
+def _encoded(features: Sequence[Features | None], where: str) -> tuple[Table, list[bytes]]:
+    try:
+        table = encode(features, where)
+        named = [_pack_named(each) if isinstance(each, dict) and each else b"" for each in features]
+    except OverflowError:
+        raise Error("invalid_features", "An integer feature is past 64 bits; send it as a float") from None
+    return table, named if any(named) else []
+
+
 class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Arms as they are stored: the features as the caller gave them, not as they are encoded."""
 
@@ -35,8 +46,8 @@ class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
 
     @property
     def arrays(self) -> NDArray[np.float32]:
-        width = len(self.matrix) // (4 * len(self.ids) or 1)
-        return np.ndarray((len(self.ids), width), "<f4", bytearray(self.matrix))
+        count = len(self.ids)
+        return np.ndarray((count, len(self.matrix) // (4 * count or 1)), _STORED, bytearray(self.matrix))
 
     def features(self) -> list[Features | None]:
         """Each row's features as they were given. An array's numbers are the shortest that round the same."""
@@ -62,20 +73,13 @@ class Arms:
         return len(self.ids)
 
     @staticmethod
-    def of(ids: list[Id], features: Sequence[Features | None], where: str = "item") -> "Arms":
-        try:
-            table = encode(features, where)
-            named = [_pack_named(each) if isinstance(each, dict) and each else b"" for each in features]
-        except OverflowError:
-            raise Error(
-                "invalid_features", "An integer feature is past 64 bits; send it as a float"
-            ) from None
-        return Arms(ids, keys_of(ids), table, named if any(named) else [])
+    def of(ids: list[Id], features: Sequence[Features | None]) -> "Arms":
+        return Arms(ids, keys_of(ids), *_encoded(features, "item"))
 
     @staticmethod
     def of_context(context: Features | None) -> "Arms":
         """A context is one row, so that it is encoded and stored as items are."""
-        return Arms.of([0], [context], "context")
+        return Arms([0], _CONTEXT_KEYS, *_encoded([context], "context"))
 
     @staticmethod
     def of_columns(columns: Columns, keys: Keys) -> "Arms":
@@ -91,21 +95,23 @@ class Arms:
         return Arms(columns.ids, keys, Table.of_matrix(finite(matrix)), [])
 
     @staticmethod
-    def unpack(packed: Packed) -> "Arms":
+    def unpack(packed: Packed, is_context: bool = False) -> "Arms":
         ids = packed.ids
         table = Table.of_matrix(packed.arrays)
         if packed.named:
             rest = tabulate([(_flat_often if len(each) < 512 else _flat)(each) for each in packed.named])
             numbers = np.hstack((table.numbers, rest.numbers)) if table.fields else rest.numbers
             table = Table(table.fields + rest.fields, numbers, rest.tokens)
-        return Arms(ids, keys_of(ids), table, packed.named)
+        return Arms(ids, _CONTEXT_KEYS if is_context else keys_of(ids), table, packed.named)
 
     def pack(self) -> Packed:
         return Packed(self.ids, self._unnamed().tobytes(), self.named)
 
     def _unnamed(self) -> NDArray[np.float32]:
-        fields = self.table.fields
-        return self.table.numbers[:, : fields[0][1] if fields and not fields[0][0] else 0]
+        fields, numbers = self.table.fields, self.table.numbers
+        if not fields or fields[0][0]:
+            return numbers[:, :0]
+        return numbers if len(fields) == 1 else numbers[:, : fields[0][1]]
 
     def features(self, row: int) -> Features | None:
         """One row's features as they were given."""
@@ -114,13 +120,9 @@ class Arms:
         return Packed([0], self._unnamed()[row].tobytes()).features()[0]
 
     def take(self, rows: Rows) -> "Arms":
-        picks, ids, named = rows.tolist(), self.ids, self.named
-        return Arms(
-            [ids[row] for row in picks],
-            self.keys[rows],
-            self.table.take(rows),
-            [named[row] for row in picks] if named else [],
-        )
+        picks = rows.tolist()
+        named = [*map(self.named.__getitem__, picks)] if self.named else []
+        return Arms([*map(self.ids.__getitem__, picks)], self.keys[rows], self.table.take(rows), named)
 
     def sample(self, salt: int) -> "Arms":
         """A few evenly spaced rows from a random start. There must be at least one."""

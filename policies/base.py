@@ -26,7 +26,7 @@ class Draw:
         return np.random.Generator(np.random.PCG64(self.salt))
 
 
-class Query(NamedTuple):
+class Query(msgspec.Struct, frozen=True, gc=False):
     """What a policy is asked to score."""
 
     context: Arms  # one row
@@ -44,8 +44,11 @@ class Scores(NamedTuple):
     score: Floats
 
 
-class Observation(NamedTuple):
-    """The examined arms of one decision. A correction takes a row back by its negative weight."""
+class Observation(msgspec.Struct, frozen=True, gc=False):
+    """The examined arms of one decision. A correction takes a row back by its negative weight.
+
+    Observations may share their arrays, so an estimator must not change them.
+    """
 
     context: Arms  # one row
     arms: Arms  # a row for each of the following

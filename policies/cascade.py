@@ -1,6 +1,7 @@
 """The cascade: what the feedback on a decision says about each of its positions."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -115,7 +116,7 @@ def _merge_route(chosen: list[str], known: Report, feedback: Feedback | Observe)
     )
 
 
-def examined(decision: Decision, report: Report | None) -> list[Examined]:
+def examined(decision: Decision, report: Report | None) -> Sequence[Examined]:
     """The arms that were examined, in order. With no report, the cascade ran to its end."""
     report = report or _SILENCE
     order = decision.arms.ids if report.shown is None else report.shown
@@ -134,23 +135,24 @@ def examined(decision: Decision, report: Report | None) -> list[Examined]:
     return [(index[key], at, w, weight) for _, at, w, weight in results if (key := report.shown[at]) in index]
 
 
-def _list_results(order: Sequence[Id], report: Report) -> list[Examined]:
+def _list_results(order: Sequence[Id], report: Report) -> Sequence[Examined]:
     if not report.clicked:
         depth = 0 if report.clicked is None and report.outcomes is not None else len(order)
         return _alike(depth if report.seen is None else min(report.seen, len(order)), 0.0)
     clicked = set(report.clicked)
     clicks = [at for at, each in enumerate(order) if str(each) in clicked]
-    results = _alike(max(clicks[-1] + 1, min(report.seen or 0, len(order))), 0.0)
+    results = list(_alike(max(clicks[-1] + 1, min(report.seen or 0, len(order))), 0.0))
     for at in clicks:
         results[at] = (at, at, 1.0, 1.0)
     return results
 
 
-def _alike(count: int, outcome: float) -> list[Examined]:
-    return [(at, at, outcome, 1.0) for at in range(count)]
+@lru_cache(256)
+def _alike(count: int, outcome: float) -> tuple[Examined, ...]:
+    return tuple((at, at, outcome, 1.0) for at in range(count))
 
 
-def _route_results(order: Sequence[Id], estimates: list[float], report: Report) -> list[Examined]:
+def _route_results(order: Sequence[Id], estimates: list[float], report: Report) -> Sequence[Examined]:
     if report.failed_at is not None:
         at = list(map(str, order)).index(report.failed_at)
         return [*_alike(at, 1.0), (at, at, 0.0, 1.0)]

@@ -146,8 +146,11 @@ class Catalogue(Arms):
         self.ids += ids
         if self.named:
             self.named += [b""] * len(ids)
-        size, (keys, (fields, numbers, tokens)) = len(self), self._room
-        keys, table = grown(keys, size), Table(fields, grown(numbers, size), grown(tokens, size))
+        size, (keys, table) = len(self), self._room
+        keys, table = (
+            grown(keys, size),
+            Table(table.fields, grown(table.numbers, size), grown(table.tokens, size)),
+        )
         self._room, self._live = (keys, table), None
         self.keys, self.table = keys[:size], table.take(slice(size))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from ..protocol import Error, Id, Recommend, limits
@@ -25,7 +26,7 @@ class Inline(NamedTuple):
     rows: Rows
 
 
-class Chosen(NamedTuple):
+class Chosen(msgspec.Struct, frozen=True, gc=False):
     arms: Arms
     estimates: Floats
     scores: Floats
@@ -34,22 +35,15 @@ class Chosen(NamedTuple):
 
 
 def inline(catalogue: Catalogue, request: Recommend) -> Inline | None:
-    is_route = isinstance(catalogue, Graph)
-    if is_route:
-        foreign = {"items": request.items, "k": request.k}
+    if isinstance(catalogue, Graph):
+        field, given, kind, foreign = "edges", request.edges, "route", ("items", "k")
     else:
-        foreign = {
-            "source": request.source,
-            "destination": request.destination,
-            "edges": request.edges,
-            "exclude_nodes": request.exclude_nodes or None,
-        }
-    for field, value in foreign.items():
-        if value is not None:
-            raise Error(
-                "wrong_kind", f"`{field}` does not apply to a {'route' if is_route else 'list'} model"
-            )
-    field, given = ("edges", request.edges) if is_route else ("items", request.items)
+        field, given, kind, foreign = "items", request.items, "list", ("source", "destination", "edges")
+        if request.exclude_nodes:
+            foreign = ("exclude_nodes",)
+    for name in foreign:
+        if getattr(request, name) is not None:
+            raise Error("wrong_kind", f"`{name}` does not apply to a {kind} model")
     if given is None:
         return None
     if count_of(given) > limits.CANDIDATES:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import compress, starmap
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest as hash64
@@ -29,7 +30,7 @@ _KEY, _NUMBER = np.dtype(np.uint64), np.dtype(np.float32)
 _ESCAPES = str.maketrans({mark: "\\" + mark for mark in "\\.=["})
 
 
-class Table(NamedTuple):
+class Table(msgspec.Struct, frozen=True, gc=False):
     """The features of n rows. It depends on the input alone, never on a model."""
 
     fields: tuple[Field, ...]  # sorted; each takes max(length, 1) columns of `numbers`
@@ -212,6 +213,10 @@ def finite(array: NDArray[np.floating]) -> NDArray[np.float32]:
 
 def encode(rows: Sequence[Features | None], where: str = "item") -> Table:
     """The table of these rows. Raises `Error` for what is not a valid feature."""
+    if set(map(type, rows)) == {list} and len(widths := set(map(len, rows))) == 1:  # pyright: ignore[reportArgumentType]
+        _check_count(width := widths.pop())
+        check_size(len(rows), width, 0)
+        return Table.of_matrix(_matrix(rows, width))  # pyright: ignore[reportArgumentType]
     return tabulate(list(map(flatten, rows)), where)
 
 

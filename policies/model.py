@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -28,7 +30,7 @@ from .base import Draw, Observation, Query, Scores
 from .cascade import Examined, Lesson, Report
 from .catalogue import Catalogue, Edit
 from .decision import Decision
-from .features import Rows, check_lengths
+from .features import Field, Floats, Rows, check_lengths
 from .graph import Graph
 from .observed import Observed
 from .registry import make_policy
@@ -77,6 +79,7 @@ class Model:
         self.feedback = 0
         self.observations = 0
         self.notes: dict[str, bytes] = {}  # whatever the model's owner wants stored with it
+        self._noted: tuple[tuple[Field, ...], ...] = ()  # the latest fields whose lengths are known
 
     def decide(self, request: Recommend, given: choosing.Inline | None = None) -> Decision:
         """The list or route for a request. `given` is its `inline` candidates, if they are at hand."""
@@ -121,7 +124,7 @@ class Model:
         chosen = choosing.scored(score, arms)
         if isinstance(self.catalogue, Graph):
             choosing.check_stored(arms, rows, "shown")
-            chosen = chosen._replace(nodes=[])
+            chosen = msgspec.structs.replace(chosen, nodes=[])
         decision = self._record(request, request.decision_id, draw, context, chosen, given, holdout=False)
         return Lesson(decision, None, cascade.merge(decision, None, request))
 
@@ -262,31 +265,39 @@ class Model:
             self.estimator.survey(Arms.unpack(decision.sample), stored=False)
         if not changes:
             return True
-        context, arms = Arms.unpack(decision.context), Arms.unpack(decision.arms)
-        for side, each in (("context", context), ("item", arms)):
-            self._note_lengths(self.lengths[side], each)
-        indexes, positions, outcomes, weights = zip(*changes, strict=True)
-        self.estimator.learn(
-            Observation(
-                context,
-                arms if indexes == tuple(range(len(arms))) else arms.take(np.array(indexes)),
-                np.array([decision.discount**position for position in positions]),
-                np.array(outcomes),
-                np.array(weights),
-                decisions=bool(new) - bool(old),
-                lag=self.version - 1 - decision.version,
-            )
-        )
+        context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
+        if (fields := (context.table.fields, arms.table.fields)) != self._noted:
+            self._note_lengths(fields)
+        rows, discounts, outcomes, weights = _columns(tuple(changes), decision.discount, len(arms.ids))
+        decisions, lag = bool(new) - bool(old), self.version - 1 - decision.version
+        arms = arms if rows is None else arms.take(rows)
+        self.estimator.learn(Observation(context, arms, discounts, outcomes, weights, decisions, lag))
         return True
 
-    @staticmethod
-    def _note_lengths(lengths: dict[str, int], arms: Arms) -> None:
-        for name, length in arms.table.fields:
-            if length and name not in lengths and len(lengths) < 1_024:
-                lengths[name] = length
+    def _note_lengths(self, sides: tuple[tuple[Field, ...], ...]) -> None:
+        self._noted = sides
+        for lengths, fields in zip((self.lengths["context"], self.lengths["item"]), sides, strict=True):
+            for name, length in fields:
+                if length and name not in lengths and len(lengths) < 1_024:
+                    lengths[name] = length
 
 
-def _difference(old: list[Examined], new: list[Examined]) -> list[Examined]:
+@lru_cache(64)  # a cascade can end in only a few ways
+def _columns(
+    changes: tuple[Examined, ...], discount: float, size: int
+) -> tuple[Rows | None, Floats, Floats, Floats]:
+    """The arms' rows, unless they are all `size` in order, and their discounts, outcomes and weights."""
+    indexes, positions, outcomes, weights = zip(*changes, strict=True)
+    rows = None if indexes == tuple(range(size)) else np.array(indexes)
+    return (
+        rows,
+        np.array([discount**position for position in positions]),
+        np.array(outcomes),
+        np.array(weights),
+    )
+
+
+def _difference(old: Sequence[Examined], new: Sequence[Examined]) -> list[Examined]:
     """What is new, then what is taken back; in that order V stays well conditioned."""
     same = set(old).intersection(new)
     taken_back = [(*each[:3], -each[3]) for each in old if each not in same]

@@ -50,11 +50,12 @@ class Calls:
             raise Error("overloaded", "The server has too many batches waiting; retry shortly")
         self._waiting += len(entries)
         try:
-            results = []
+            results, start_task = [], asyncio.get_running_loop().create_task
             for start in range(0, len(entries), _ENTRIES_AT_ONCE):
                 async with self._turns:
                     part = entries[start : start + _ENTRIES_AT_ONCE]
-                    results += await asyncio.gather(*[self._entry(path, each, codec) for each in part])
+                    for task in [start_task(self._entry(path, each, codec)) for each in part]:
+                        results.append(await task)
             return {"results": results}
         finally:
             self._waiting -= len(entries)

@@ -58,7 +58,7 @@ class Decisions:
         for _ in range(ATTEMPTS):
             checked = model.edited, model.settings
             try:
-                given = await _inline(replica, request)
+                given = await _inline(replica, request) if request.items or request.edges else None
                 decision = model.decide(request, given)
             except Error:
                 if earlier := await _earlier(replica, request):

@@ -27,29 +27,28 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         began, path, headers = time.perf_counter(), scope["path"], dict(scope["headers"])
-        scope["body"] = body = bytearray()
+        body, call, engine = bytearray(), CALLS.get(path), self._engine
         # A snapshot may be of any size, and a caller with no key must not hold a place by sending slowly.
-        has_body = path in CALLS or (path.startswith("/models/") and path.split("/")[3:] != ["snapshot"])
+        has_body = call or (path.startswith("/models/") and path.split("/")[3:] != ["snapshot"])
         self._room -= 1
         try:
             self._admit(scope, path, headers)
             if has_body and not await self._read(receive, headers, body):
                 return None
-            if scope["method"] != "POST" or (call := CALLS.get(path)) is None:
+            if call is None or scope["method"] != "POST":
+                scope["body"] = body
                 return await self._pass_on(scope, receive, send, began)
             given, accepted = wire.codecs(headers)
-            reply = accepted.reply(await self._engine.calls.answer(call, body, given))
+            reply = accepted.reply(await engine.calls.answer(call, body, given))
         except Error as error:
-            reply = wire.refusal(error)
-            self._engine.monitor.refused(path if path in CALLS else "other", error)
+            reply, path = wire.refusal(error), path if call else "other"
+            engine.monitor.refused(path, error)
         finally:
             self._room += 1
             self._bytes_room += len(body)
         await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
         await send({"type": "http.response.body", "body": reply.body})
-        return self._engine.monitor.served(
-            path if path in CALLS else "other", reply.status, time.perf_counter() - began
-        )
+        return engine.monitor.served(path, reply.status, time.perf_counter() - began)
 
     def _admit(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> None:
         self._access.check_origin(headers)
@@ -65,11 +64,11 @@ class Gate:
     async def _read(self, receive: Receive, headers: dict[bytes, bytes], body: bytearray) -> bool:
         """False if the caller hung up."""
         size = int(headers.get(b"content-length", 0))
-        while max(size, len(body)) <= limits.BODY_BYTES:
+        while size <= limits.BODY_BYTES:
             message = await receive()
             body += (chunk := message.get("body", b""))
             self._bytes_room -= len(chunk)
-            if not message.get("more_body") and len(body) <= limits.BODY_BYTES:
+            if (size := len(body)) <= limits.BODY_BYTES and not message.get("more_body"):
                 return message["type"] == "http.request"
             if self._bytes_room < 0:
                 raise Error("overloaded", "The server is reading too many large requests; retry shortly")

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import msgspec
+import msgpack
 
 from ..policies import snapshot
 from ..protocol import Error, Settings
@@ -68,16 +68,6 @@ class Counts(NamedTuple):
 def split_entry(entry: bytes) -> tuple[bytes, float, memoryview]:
     """A log entry's hash, its time in milliseconds, and its content."""
     return *_ENTRY_HEAD.unpack_from(entry), memoryview(entry)[_ENTRY_HEAD.size :]
-
-
-def _for_lua(rows: list[Operation]) -> bytes:
-    """As one MessagePack argument, which redis-py sends far faster than many. Lua reads bytes as strings."""
-    return msgspec.msgpack.encode(
-        [
-            [msgspec.Raw(b"\xdb" + len(x).to_bytes(4) + x) if type(x) is bytes else x for x in row]
-            for row in rows
-        ]
-    )
 
 
 def unknown_model(name: str) -> Error:
@@ -148,7 +138,8 @@ class ModelStore:
             -1 if after_outage else resumed_at,
             len(operations) or 32,  # close about as many decisions as are made, so that no request waits long
         )
-        request = _for_lua([terms, *operations])
+        # One argument, which redis-py sends far faster than many. Lua reads bytes only as strings.
+        request: Any = msgpack.packb([terms, *operations], use_bin_type=False)
         timeout_s += len(request) / _BYTES_A_SECOND
         reply = await self._database.run(
             _EXCHANGE if operations else _FOLLOW, self._keys, [request], timeout_s

@@ -1,8 +1,8 @@
 """Bodies and errors as HTTP carries them."""
 
-from functools import cache
+from functools import cache, lru_cache
 from http import HTTPStatus
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -29,7 +29,7 @@ _STATUS: dict[Code, int] = {
 _ADVICE = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, frozen=True, gc=False):
     status: int
     headers: list[tuple[bytes, bytes]]
     body: bytes
@@ -65,8 +65,12 @@ MSGPACK = Codec("MessagePack", b"application/msgpack", msgspec.msgpack)
 
 def codecs(headers: dict[bytes, bytes]) -> tuple[Codec, Codec]:
     """The request's codec and the reply's: the one that it accepts, or else its own."""
-    given = MSGPACK if b"msgpack" in headers.get(b"content-type", b"").lower() else JSON
-    accept = headers.get(b"accept", b"")
+    return _codecs(headers.get(b"content-type", b""), headers.get(b"accept", b""))
+
+
+@lru_cache(64)
+def _codecs(content_type: bytes, accept: bytes) -> tuple[Codec, Codec]:
+    given = MSGPACK if b"msgpack" in content_type.lower() else JSON
     return given, MSGPACK if b"msgpack" in accept else JSON if b"json" in accept else given
 
 
@@ -83,7 +87,7 @@ def problem(error: Error) -> Problem:
 
 def refusal(error: Error) -> Reply:
     document = problem(error)
-    status, (_, length), body = JSON.reply(document, document.status)
+    reply, advice = JSON.reply(document, document.status), _ADVICE.get(document.status, ())
     return Reply(
-        status, [(b"content-type", b"application/problem+json"), length, *_ADVICE.get(status, ())], body
+        reply.status, [(b"content-type", b"application/problem+json"), reply.headers[1], *advice], reply.body
     )

@@ -13,19 +13,21 @@ from .probit import log_likelihood
 WINDOWS = (30.0, 300.0, 3_000.0)
 """The spans over which learning is watched, in units of information: about 2.5 for a rare click."""
 
-MEMORY, SKEW, _PACE, _LEVER, _LOW, _ALARMS, _, _TESTS = range(DRIFT, DRIFT + 8)
-"""Its gauges: the share of all evidence to keep now; twice the mean deviation of feedback's lag; the level's
-variance once it has settled, how it has depended on that, its lowest value and its two alarms; and for each
-window a sum and its variance."""
+MEMORY, SKEW, _SWINGS, _RIVAL, _RIVAL_LEAD, _LOW, _ALARMS, _, _TESTS = range(DRIFT, DRIFT + 9)
+"""Its gauges: the share of all evidence to keep now; twice the mean deviation of feedback's lag; 1 while the
+level swings; a rival level's distance from it, and that one's lead in ln likelihood; the lowest level that is
+no news; the level's two alarms; and for each window a sum and its variance."""
 
-_LEAST_PACE, _FIRST_PACE, _MOST_PACE, _QUICKENING = 2e-4, 1e-3, 0.05, 3.0
+_PACES = (0.001, 0.02)  # the variance of a still level, and of a swinging one
+_SWITCH = 7.0  # ln odds
 _LEVEL_JUMP, _ID_JUMP = 0.3, 1.0  # the changes of η that are watched for
 _ALARM = 12.0  # ln odds
 _CHASING = 3.7  # standard deviations
 _MEMORY_IF_FALLEN, _MEMORY_IF_CHASING = 0.05, 0.4
 _CHANGED_PRIOR = 1.0
 _CHANGED_HAZARD, _USUAL_HAZARD = 0.3, 0.01
-_LAG_MEMORY = 50  # decisions
+_LAG_MEMORY = 500  # decisions
+_FIRST_ROUTINE = 0.5
 
 
 @step
@@ -49,21 +51,41 @@ def is_watching(gauges: Floats, now: int) -> bool:
     return now >= 10 * gauges[SKEW]
 
 
-@step
-def watch_level(gauges: Floats, z: float, outcome: float, weight: float, alpha: float, omega: float) -> None:
-    """The level is a random walk, which quickens while its surprises agree and slows while they alternate.
-
-    A fall may also be a shift in taste, which only trying the other arms again can tell from a slow hour.
-    So only rises set the pace, and a fall that is faster or deeper than before makes the model forget.
+@inlined
+def trust_in(gauges: Floats) -> float:
+    """How far the surprises of all arms together can be taken at face value. An arm looks too good until its
+    silences come, so they run against whatever has just risen.
     """
-    trust = 1 / (1 + gauges[SKEW] / 60)
-    pace = gauges[_PACE] * math.exp(_QUICKENING * trust * alpha * max(gauges[_LEVER], 0.0))
-    gauges[_PACE] = pace = min(max(pace, _LEAST_PACE), _MOST_PACE)
-    gauges[_LEVER] = gauges[_LEVER] * (1 - omega * gauges[LEVEL + 1]) + alpha * pace
-    jump = _jump(gauges[_ALARMS:_TESTS], _LEVEL_JUMP, z, outcome, weight * trust)
-    gauges[LEVEL + 1] += omega * pace**2 + jump**2
-    if jump < 0 or gauges[LEVEL] < gauges[_LOW] - _LEVEL_JUMP:
-        gauges[MEMORY], gauges[_LOW] = _MEMORY_IF_FALLEN, min(gauges[_LOW], gauges[LEVEL] - _LEVEL_JUMP / 2)
+    return 1 / (1 + gauges[SKEW] / 60)
+
+
+@step
+def watch_swings(gauges: Floats, z: float, outcome: float, weight: float, alpha: float, omega: float) -> None:
+    """The level is still, or else a random walk. A rival makes the other assumption, and takes over if it wins.
+
+    Only rises count towards swinging, since a fall may also be a shift in taste.
+    """
+    swings, gap = gauges[_SWINGS] > 0, gauges[_RIVAL]
+    if swings or gap > 0:
+        lead = weight * trust_in(gauges) * (log_likelihood(z + gap, outcome) - log_likelihood(z, outcome))
+        gauges[_RIVAL_LEAD] = max(gauges[_RIVAL_LEAD] + lead, 0.0)
+    gauges[_RIVAL] += _PACES[0 if swings else 1] * (alpha - omega * gap) - gauges[LEVEL + 1] * alpha
+    gauges[LEVEL + 1] += swings * omega * _PACES[1] ** 2
+    if gauges[_RIVAL_LEAD] > _SWITCH:
+        gauges[LEVEL] += gauges[_RIVAL]
+        gauges[_LOW] = gauges[LEVEL] - (0 if swings else 2 * _LEVEL_JUMP)
+        gauges[_SWINGS], gauges[_RIVAL], gauges[_RIVAL_LEAD] = not swings, 0, 0
+
+
+@step
+def watch_level(gauges: Floats, z: float, outcome: float, weight: float) -> None:
+    """If the favourites fall faster or further than the level has, only trying the other arms again can tell
+    a slow hour from a shift in taste.
+    """
+    jump = _jump(gauges[_ALARMS:_TESTS], _LEVEL_JUMP, z, outcome, weight * trust_in(gauges))
+    gauges[LEVEL + 1] += jump**2
+    if jump < 0 or (gauges[_SWINGS] and gauges[LEVEL] < gauges[_LOW] - _LEVEL_JUMP):
+        gauges[MEMORY], gauges[_LOW] = _MEMORY_IF_FALLEN, min(gauges[_LOW], gauges[LEVEL])
 
 
 @step
@@ -96,7 +118,7 @@ def watch_id(
         _, at_h, at_g, _ = layout(len(prior))
         _blur(row, len(prior), 10.0)
         row[at_h] += 2 / jump**2
-        row[at_g] += 2 / jump**2 * (shared + row[MEAN] + jump)
+        row[at_g] += 2 / jump**2 * (shared + row[MEAN] + 2 * jump)
         row[CHANGED] = row[AGED] = max(now, 1)
         row[OFFSET_PRIOR] = max(prior[0], _CHANGED_PRIOR)
         invert(row, prior)
@@ -155,8 +177,8 @@ def watch_chasing(gauges: Floats) -> None:
 class Drift:
     def __init__(self) -> None:
         self.gauges = np.zeros(_TESTS + 2 * len(WINDOWS))
-        self.gauges[[MATCH + 1, BEND + 1, MEMORY, _PACE]] = PRIOR, PRIOR, 1, _FIRST_PACE
-        self.gauges[ROUTINE] = 0.5  # at first, any traffic teaches W
+        self.gauges[[MATCH + 1, BEND + 1, MEMORY]] = PRIOR, PRIOR, 1
+        self.gauges[ROUTINE] = _FIRST_ROUTINE  # at first, any traffic teaches W
         self.traces = np.zeros((len(WINDOWS), 1))  # for each window, the way that W has moved in it
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
         self.forgotten = 0.0  # information

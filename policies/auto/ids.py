@@ -24,7 +24,7 @@ SEEN, AGED, CHANGED, RISE, FALL, TOUCHED, TRACES, OFFSET_PRIOR, MEAN = 0, 1, 2, 
 and its offset's prior variance. Then come E[a] as last computed, P, H, g and ψ̄."""
 
 _NEVER, _NEWCOMER = 0, -1  # in place of a change
-_OFFSET_GUESS, _SLOPES_GUESS, _NEWCOMER_PRIOR = 0.1, 0.2, 0.1
+_OFFSET_GUESS, _SLOPES_GUESS, _NEWCOMER_PRIOR = 0.1, 0.2, 0.04
 _WELCOME_EVERY, _WELCOME_BURST = 200, 20
 _AT_ONCE = 256  # rows
 

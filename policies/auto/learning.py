@@ -31,6 +31,18 @@ def _add_outer(matrix: Floats, factor: float, vector: Floats) -> None:
             line[k] += scaled * vector[k]
 
 
+@step
+def _take_off(covariance: Floats, losses: Floats) -> None:
+    """Subtract the outer squares of the four `losses` in one pass over the matrix, and clear them."""
+    a, b, c, d = losses[0], losses[1], losses[2], losses[3]
+    for j in range(len(covariance)):
+        line, p, q, r, s = covariance[j], a[j], b[j], c[j], d[j]
+        for k in range(len(line)):
+            line[k] -= p * a[k] + q * b[k] + r * c[k] + s * d[k]
+    for k in range(len(a)):
+        a[k] = b[k] = c[k] = d[k] = 0
+
+
 @inlined
 def _update(weight: Floats, factor: float, alpha: float, omega: float) -> None:
     """`weight` starts with the mean and variance of a weight that η has `factor` times."""
@@ -70,6 +82,7 @@ def learn(
     m, d = len(prior), weights.shape[1]
     at_p, at_h, at_g, at_centre = layout(m)
     x, move, scratch = np.empty(weights.size), np.empty(weights.size), np.empty((2, max(weights.shape)))
+    losses = np.zeros((4, weights.size))  # whose outer squares the covariance has yet to lose
     phi, shared, pull, reach = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     for i in range(len(arms)):
         v, row = arms[i], ids.values[rows[i]]
@@ -92,6 +105,11 @@ def learn(
             for k in range(d):
                 x[np.uint64(j * d + k)] = np.float64(u[j]) * v[k] - kappa * centre[k]
         multiply(covariance, x, move)
+        for waiting in range(i % 4):
+            loss = losses[waiting]
+            overlap = dot(x, loss)
+            for j in range(len(x)):
+                move[j] -= overlap * loss[j]
         joint_variance = max(own_variance + dot(x, move), 0.0)
 
         shared_mean = _bilinear(weights, u, v)
@@ -109,7 +127,8 @@ def learn(
 
         # The bend is learned only where η means something: not at the start, nor for an id that has changed.
         linked, slope, curve = bent(gauges, mean)
-        factor = curve * gauges[INFORMATION] / (gauges[INFORMATION] + 100) * (row[CHANGED] <= 0)
+        factor = curve * gauges[INFORMATION] / (gauges[INFORMATION] + 100)
+        factor *= drift.trust_in(gauges) ** 2 * (row[CHANGED] <= 0)
         spread = slope**2 * variance + gauges[BEND + 1] * factor**2
         alpha, omega = innovation(linked, spread, outcomes[i], counts[i])
         _update(gauges[BEND:], factor, alpha, omega)
@@ -118,7 +137,9 @@ def learn(
 
         for j in range(len(x)):
             flat[j] += alpha * move[j]
-        _add_outer(covariance.reshape(covariance.size), -omega, move)
+            losses[i % 4, j] = np.sqrt(omega) * move[j]
+        if i % 4 == 3 or i == len(arms) - 1:
+            _take_off(covariance, losses)
         if u[RARE]:
             tokens.update(context_rows, context_tokens[0], v, alpha, omega, now)
         if v[RARE]:
@@ -144,7 +165,8 @@ def learn(
 
         if drift.is_watching(gauges, now):
             z = linked / np.sqrt(1 + spread)
-            drift.watch_level(gauges, z, outcomes[i], counts[i], alpha, omega)
+            drift.watch_swings(gauges, z, outcomes[i], counts[i], alpha, omega)
+            drift.watch_level(gauges, z, outcomes[i], counts[i])
             drift.watch_id(gauges, row, prior, shared[0], z, outcomes[i], counts[i], now)
             drift.watch_weights(gauges, traces, row, x, move, own_variance, alpha, omega)
     for row in rows:

@@ -9,7 +9,7 @@ from ..base import Policy, Query, Scores
 from .gauges import INFORMATION, PIVOT
 from .posterior import Posterior
 
-_RADIUS, _CAUTION = 0.95, 0.08
+_RADIUS, _CAUTION = 0.93, 0.08
 """The radius where half the outcomes are good, and how fast it falls as η rises. Where most are good, an
 unknown arm has little to gain and much to lose."""
 _HEAD_START, _PAYBACK = 1_500, 50

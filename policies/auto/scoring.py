@@ -1,7 +1,6 @@
 """The posterior of η for each candidate, and its optimistic value.
 
-The posterior is contracted with the context once. One matrix-vector product then bounds every score, which
-rules out the candidates that cannot reach the top, and the rest are scored in lanes.
+The posterior is contracted with the context once. The candidates that pass screening are scored in lanes.
 """
 
 from typing import NamedTuple
@@ -9,20 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..features import Floats, Keys, Rows
-from . import tokens
-from .basis import NORM, RARE, encode
+from . import screening, tokens
+from .basis import encode
 from .belief import Box
 from .contraction import Contracted, contract
 from .gauges import bent
-from .ids import MEAN, OFFSET_PRIOR, IdRows
-from .kernels import Singles, dot, find, inlined, kernel, mixed, step
-from .lanes import CAP, CENTRE, LANES, OWN, RADIUS, ROWS, bonus, correct, finish
+from .ids import IdRows
+from .kernels import Singles, find, inlined, kernel, mixed, step
+from .lanes import CAP, CENTRE, LANES, OWN, RADIUS, ROWS, correct, finish
 from .probit import REACH, chance, clipped
 from .tokens import TokenRows
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
-_CHUNK = 4_096
-_SLACK = 1e-3  # above the rounding error of a bound
+_FIRST_CHUNK, _LARGEST_CHUNK = 1_024, 16_384
 
 
 class Chunk(NamedTuple):
@@ -35,74 +33,42 @@ class Chunk(NamedTuple):
     rows: Rows
     id_rows: Rows  # -1 for an untried id
     bounds: Singles  # on the score, if the id is untried
+    estimates: Floats  # as probits
+    scores: Floats
 
 
-@inlined
-def _lead(at: Contracted, ids: IdRows, row: int, radius: float) -> float:
-    """The most that an id's own weights can add to the bound of an untried id."""
-    m, line = len(ids.prior), ids.values[row]
-    offset, slopes = abs(line[MEAN + m]), at.untried - ids.prior[0]
-    variance = min(offset + 2 * np.sqrt(offset * slopes), line[OFFSET_PRIOR]) - ids.prior[0]
-    more = bonus(np.float32(variance), np.float32(radius), at.horizon) if variance > 0 else 0.0
-    return dot(line[MEAN : MEAN + m], at.u) + float(more)
+class Block(NamedTuple):
+    """Room for the candidates that are being scored side by side."""
 
-
-@step
-def _screen(at: Contracted, radius: float, out: Singles) -> None:
-    """Weights whose product with an encoded row bounds its score if its id is untried."""
-    # The bonus is concave in the row's squared length, so it lies below its tangent.
-    d = len(at.slopes)
-    typical = at.untried + at.flat + at.steep * 1.2 * d
-    value = bonus(np.float32(typical), np.float32(radius), at.horizon)
-    further = bonus(np.float32(1.05 * typical), np.float32(radius), at.horizon)
-    tangent = (further - value) / (0.05 * typical)
-    for k in range(d):
-        out[k] = at.slopes[k]
-    out[0] += value * 1.001 + tangent * (at.untried + at.flat - typical) + _SLACK
-    out[NORM], out[RARE] = tangent * at.steep, 1e6
-
-
-@step
-def _sift(rows: Rows, bounds: Singles, least: float, out: Rows) -> int:
-    """Keep the rows whose bound reaches `least`, and move their bounds to the front, with no branch to
-    mispredict. The bounds run from the first row to the last.
-    """
-    count, first, bar = np.uint64(0), rows[0], np.float32(least)
-    for arm in rows:
-        out[count], bounds[count] = arm, bounds[np.uint64(arm - first)]
-        count += np.uint64(bounds[count] >= bar)
-    return np.int64(count)  # pyright: ignore[reportReturnType]
+    places: Rows  # in their chunk
+    z: Singles  # (coordinates, lanes)
+    lanes: Singles
+    scratch: Floats
 
 
 @step
 def _line_up(
-    at: Contracted, ids: IdRows, chunk: Chunk, tried: bool, bar: float, radius: float, queue: Rows
-) -> int:
-    """Queue the places of the tried or the untried candidates that may reach `bar`. Gives their number."""
-    count, is_open = np.uint64(0), bar <= -REACH
-    for place in range(len(chunk.rows)):
-        row, queue[count] = chunk.id_rows[place], place
-        if not tried:
-            count += np.uint64((row < 0) & (is_open | (chunk.bounds[place] >= bar)))
-        elif row >= 0 and (is_open or chunk.bounds[place] + _lead(at, ids, row, radius) >= bar):
+    at: Contracted, ids: IdRows, chunk: Chunk, start: int, tried: bool, bar: float, radius: float, out: Rows
+) -> tuple[int, int]:
+    """Fill `out` with the places, from `start` on, of the tried or else the untried candidates that may reach
+    `bar`. Gives the place to go on from, and their number.
+    """
+    count, place = np.uint64(0), np.uint64(start)
+    while place < len(chunk.rows) and count < LANES:
+        row, bound, out[count] = chunk.id_rows[place], chunk.bounds[place], place
+        if not tried:  # with no branch to mispredict
+            count += np.uint64((row < 0) & (bound >= bar))
+        elif row >= 0 and (bar == -np.inf or bound + screening.lead(at, ids, row, radius) >= bar):
             count += np.uint64(1)
-    return np.int64(count)  # pyright: ignore[reportReturnType]
+        place += np.uint64(1)
+    return np.int64(place), np.int64(count)  # pyright: ignore[reportReturnType]
 
 
 @step
-def _fill(
-    at: Contracted,
-    ids: IdRows,
-    item_rows: TokenRows,
-    chunk: Chunk,
-    places: Rows,
-    z: Singles,
-    lanes: Singles,
-    scratch: Floats,
-) -> None:
-    """Give the candidate at each of `places` a lane."""
-    d = len(at.slopes)
-    for lane in range(len(places)):
+def _fill(at: Contracted, ids: IdRows, item_rows: TokenRows, chunk: Chunk, block: Block, count: int) -> None:
+    """Give each of the block's first `count` candidates its lane."""
+    (places, z, lanes, scratch), d = block, len(at.slopes)
+    for lane in range(count):
         place: int = places[lane]
         arm = np.uint64(chunk.rows[place])
         v, row = chunk.encoded[arm], chunk.id_rows[place]
@@ -120,6 +86,12 @@ def _fill(
 
 
 @inlined
+def _bar(best: Floats) -> float:
+    """The score that a candidate must reach. Scores are clipped, so all reach the lowest."""
+    return best[0] if len(best) and best[0] > -REACH else -np.inf
+
+
+@inlined
 def _raise_bar(best: Floats, value: float) -> None:
     """`best` holds the highest values so far, in ascending order."""
     place = 0
@@ -127,6 +99,54 @@ def _raise_bar(best: Floats, value: float) -> None:
         best[place] = best[place + 1]
         place += 1
     best[place] = value
+
+
+@step
+def _score_chunk(
+    at: Contracted,
+    ids: IdRows,
+    item_rows: TokenRows,
+    gauges: Floats,
+    chunk: Chunk,
+    block: Block,
+    best: Floats,
+    radius: float,
+    jitter: float,
+    salt: np.uint64,
+) -> None:
+    """Score the candidates that may be among the `best`, or all if that is empty. The others score −∞."""
+    places, z, lanes, _ = block
+    for place, arm in enumerate(chunk.rows):
+        chunk.id_rows[place] = find(ids.buckets, ids.keys, chunk.keys[np.uint64(arm)])
+        chunk.scores[place] = -np.inf
+    for tried in (True, False):  # the tried ones raise the bar fastest
+        start = _ZERO
+        while start < len(chunk.rows):
+            start, count = _line_up(at, ids, chunk, start, tried, _bar(best), radius, places)
+            if count:
+                _fill(at, ids, item_rows, chunk, block, count)
+                for lane in range(LANES):
+                    lanes[RADIUS, lane] = radius
+                for lane in range(count if jitter else 0):
+                    lot = mixed(np.uint64(chunk.keys[chunk.rows[places[lane]]]) ^ salt) >> np.uint64(40)
+                    lanes[RADIUS, lane] = radius * (1 - jitter * np.int64(lot) / 2**24)
+                finish(at, gauges, len(at.root) if tried else len(at.slopes), z, lanes)
+            for lane in range(count):
+                place, value = np.uint64(places[lane]), clipped(np.float64(lanes[RADIUS, lane]))
+                chunk.estimates[place], chunk.scores[place] = lanes[CENTRE, lane], value
+                if len(best) and value > best[0]:
+                    _raise_bar(best, value)
+
+
+@step
+def _keep(rows: Rows, estimates: Floats, scores: Floats, start: int, bar: float) -> int:
+    """From `start` on, close up over the candidates below `bar`. Gives the number that is left."""
+    kept = np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(len(rows))):
+        if scores[i] >= bar:
+            rows[kept], estimates[kept], scores[kept] = rows[i], estimates[i], scores[i]
+            kept += np.uint64(1)
+    return np.int64(kept)  # pyright: ignore[reportReturnType]
 
 
 @kernel
@@ -153,55 +173,52 @@ def score(
     context, _, weights, covariance, ids, context_rows, item_rows, gauges, _ = box.belief
     u = encode(context, context_numbers, context_tokens, context_places)[0]
     at = contract(weights, covariance, ids.prior, context_rows, gauges, u, context_tokens[0], horizon)
-    count, is_pruned, d = len(rows), top < len(rows), len(at.slopes)
+    count, width = len(rows), min(len(rows), _LARGEST_CHUNK)
     found, estimates, scores = np.empty(count, np.intp), np.empty(count), np.empty(count)
-    best, screen = np.empty(top if is_pruned else 1), np.empty(d + 2, np.float32)
+    id_rows, bounds, screen = (
+        np.empty(width, np.intp),
+        np.zeros(width, np.float32),
+        np.empty(encoded.shape[1], np.float32),
+    )
+    z, lanes = np.zeros((at.root.shape[1], LANES), np.float32), np.zeros((ROWS, LANES), np.float32)
+    block, best = (
+        Block(np.empty(LANES, np.intp), z, lanes, np.empty((2, len(u)))),
+        np.empty(top * (top < count)),
+    )
     for i in range(len(best)):
         best[i] = -REACH
-    _screen(at, radius, screen)
-    lead = 0.0 if is_pruned and count > max(_CHUNK, 8 * len(ids.keys)) else np.inf
+    screening.screen(at, radius, screen)
+    # The most that any id can add to its bound, where that saves more than it costs to find.
+    lead = 0.0 if len(best) and count > max(_FIRST_CHUNK, 8 * len(ids.keys)) else np.inf
     for row in range(0 if lead else len(ids.keys)):
-        lead = max(lead, _lead(at, ids, row, radius))
-    z, lanes = np.zeros((at.root.shape[1], LANES), np.float32), np.zeros((ROWS, LANES), np.float32)
-    work, scratch, done = np.empty((2, min(count, _CHUNK)), np.intp), np.empty((2, len(u))), _ZERO
+        lead = max(lead, screening.lead(at, ids, row, radius))
 
-    for start in range(0, count, _CHUNK):
-        part = rows[start : start + _CHUNK]
-        first, end = part[0], part[-1] + 1
-        bounds = np.zeros(end - first, np.float32)
-        if is_pruned:
-            np.dot(encoded[first:end], screen, bounds)
-            for i in range(len(bounds) if len(lifts) else 0):
-                bounds[i] += lifts[first + i]
-        size = _sift(part, bounds, best[0] - lead if best[0] > -REACH else -np.inf, found[done:])
-        chunk = Chunk(encoded, keys, arm_tokens, lifts, found[done : done + size], work[0], bounds)
-        for place, arm in enumerate(chunk.rows):
-            chunk.id_rows[place] = find(ids.buckets, ids.keys, keys[np.uint64(arm)])
-            scores[np.uint64(done + place)] = -np.inf
-        for tried in (True, False):  # the tried ones raise the bar fastest
-            queue = work[1, : _line_up(at, ids, chunk, tried, best[0], radius, work[1])]
-            for block in range(0, len(queue), LANES):
-                places = queue[block : block + LANES]
-                _fill(at, ids, item_rows, chunk, places, z, lanes, scratch)
-                for lane in range(LANES):
-                    lanes[RADIUS, lane] = radius
-                for lane in range(len(places) if jitter else 0):
-                    lot = mixed(np.uint64(keys[chunk.rows[places[lane]]]) ^ salt) >> np.uint64(40)
-                    lanes[RADIUS, lane] = radius * (1 - jitter * np.int64(lot) / 2**24)
-                finish(at, gauges, len(at.root) if tried else d, z, lanes)
-                for lane, place in enumerate(places):
-                    value = scores[done + place] = clipped(np.float64(lanes[RADIUS, lane]))
-                    estimates[done + place] = lanes[CENTRE, lane]
-                    if is_pruned and value > best[0]:
-                        _raise_bar(best, value)
-        done += size
+    start, done = _ZERO, _ZERO
+    while start < count:
+        part = rows[start : start + min(start + _FIRST_CHUNK, _LARGEST_CHUNK)]  # as the bar rises, fewer pass
+        if len(best):
+            screening.bound(encoded, part, screen, bounds)
+            for i in range(len(part) if len(lifts) else 0):
+                bounds[i] += lifts[part[i]]
+        end = done + screening.sift(part, bounds, _bar(best) - lead, found[done:])
+        chunk = Chunk(
+            encoded,
+            keys,
+            arm_tokens,
+            lifts,
+            found[done:end],
+            id_rows,
+            bounds,
+            estimates[done:],
+            scores[done:],
+        )
+        _score_chunk(at, ids, item_rows, gauges, chunk, block, best, radius, jitter, salt)
+        start, done = start + len(part), _keep(found[:end], estimates, scores, done, _bar(best))
 
     # Variance that earns no bonus still lifts a low estimate. It lifts all low scores too, in their order.
-    kept, shrink = np.uint64(0), 1 / np.sqrt(1 + 3 * (at.common + at.routine))
-    for i in range(done):
-        if scores[i] >= best[0]:
-            found[kept], estimates[kept] = found[i], chance(estimates[i])
-            linked = bent(gauges, scores[i])[0]
-            scores[kept] = chance(max(linked, linked * shrink))
-            kept += np.uint64(1)
+    shrink = 1 / np.sqrt(1 + 3 * (at.common + at.routine))
+    kept = _keep(found[:done], estimates, scores, _ZERO, _bar(best))
+    for i in range(kept):
+        linked = bent(gauges, scores[i])[0]
+        estimates[i], scores[i] = chance(estimates[i]), chance(max(linked, linked * shrink))
     return found[:kept], estimates[:kept], scores[:kept]

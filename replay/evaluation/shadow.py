@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ...policies import Observation, Policy, Query, Scores
@@ -29,7 +30,7 @@ class Learner:
 
     def predict(self, query: Query, rows: Rows) -> Floats:
         distinct = np.array(sorted(set(rows.ravel().tolist())), np.intp)
-        scores = self.policy.score(self.estimator, query._replace(rows=distinct))
+        scores = self.policy.score(self.estimator, msgspec.structs.replace(query, rows=distinct))
         return scores.estimate[distinct.searchsorted(rows)]
 
 

@@ -112,21 +112,20 @@ class Tally(msgspec.Struct, dict=True):
     def _add(self, sign: float, decision: Decision, report: Report | None) -> None:
         results, is_list, estimates = examined(decision, report), decision.nodes is None, decision.estimates
         trials, predicted, actual = self.trials, self.predicted, self.actual
-        for index, _, outcome, weight in results:
-            at, weight = bisect(_EDGES, estimates[index]), sign * weight
+        reach, reward, is_ours = 1.0, 0.0, not decision.observed
+        for index, position, outcome, weight in results:
+            at, weight = bisect(_EDGES, estimate := estimates[index]), sign * weight
             trials[at] += weight
-            predicted[at] += weight * estimates[index]
-            actual[at] += weight * outcome
-        if decision.observed or not results:
-            return
-
-        # A graded outcome, or a share of the blame, stops that share of the cascade.
-        reach, reward = 1.0, 0.0
-        for _, position, outcome, _ in results:
-            if stop := reach * (outcome if is_list else 1 - outcome):
-                self.stops[min(position, _LATER)] += sign * stop
+            predicted[at] += weight * estimate
+            if outcome:
+                actual[at] += weight * outcome
+            # A graded outcome, or a share of the blame, stops that share of the cascade.
+            if (share := outcome if is_list else 1 - outcome) and is_ours:
+                self.stops[min(position, _LATER)] += sign * (stop := reach * share)
                 reward += stop * decision.discount**position
                 reach -= stop
+        if not (is_ours and results):
+            return
         self.stops[-1] += sign * reach
         if not is_list:
             reward = reach if report is None or report.delivered is None else float(report.delivered)

@@ -14,7 +14,7 @@ from support.models import list_model, play, route_model
 
 def signatures():
     kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.registry.CPUDispatcher)]
-    return {k.py_func.__qualname__: len(k.signatures) for k in kernels if k.__module__.startswith("c3bandit")}
+    return {k.py_func.__qualname__: len(k.signatures) for k in kernels if "c3bandit" in str(k.__module__)}
 
 warm_up()
 warmed, digest, rng = signatures(), hashlib.sha256(), np.random.default_rng(0)

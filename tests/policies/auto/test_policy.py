@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from numba.extending import is_jitted
 from scipy.special import expit, ndtr
 from threadpoolctl import threadpool_limits
@@ -117,7 +118,7 @@ def assert_top_is_exact(model, context, rows):
     whole = model.policy.score(model.estimator, query)
     assert (whole.rows == rows).all()
     for top in (1, 10):
-        some = model.policy.score(model.estimator, query._replace(top=top))
+        some = model.policy.score(model.estimator, replace(query, top=top))
         wanted = whole.score >= np.sort(whole.score)[-top]
         assert [each.tolist() for each in some] == [each[wanted].tolist() for each in whole]
 
