@@ -66,6 +66,9 @@ class Estimator:
     Attributes that start with an underscore are caches, and are not stored.
     """
 
+    waits_for_silences: ClassVar[bool] = False
+    """Whether a click that comes long before the silences of its time is learned only together with them."""
+
     def learn(self, observation: Observation) -> None:
         """Never raises, since every worker must apply every entry of the log."""
 

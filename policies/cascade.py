@@ -116,6 +116,12 @@ def _merge_route(chosen: list[str], known: Report, feedback: Feedback | Observe)
     )
 
 
+def change(lesson: Lesson) -> tuple[Sequence[Examined], Sequence[Examined]]:
+    """What was known to be examined before the lesson, and what is after it."""
+    decision, before = lesson.decision, lesson.before
+    return () if before is None else examined(decision, before), examined(decision, lesson.after)
+
+
 def examined(decision: Decision, report: Report | None) -> Sequence[Examined]:
     """The arms that were examined, in order. With no report, the cascade ran to its end."""
     report = report or _SILENCE

@@ -35,6 +35,7 @@ from .graph import Graph
 from .observed import Observed
 from .registry import make_policy
 from .routing import choose_route
+from .waiting import Waiting
 
 _PRUNE_EVERY = 2**16
 _canonical = msgspec.msgpack.Encoder(enc_hook=plain, order="sorted").encode
@@ -72,7 +73,7 @@ class Model:
         self.settings, self.policy = settings, make_policy(settings.policy)
         self.estimator = self.policy.estimator()
         self.catalogue = Catalogue() if settings.kind == "list" else Graph()
-        self.observed = Observed()
+        self.observed, self.waiting = Observed(), Waiting()
         self.lengths: dict[str, dict[str, int]] = {"context": {}, "item": {}}  # of the arrays learned from
         self.version = 0
         self.edited = 0  # the version of the catalogue's last edit
@@ -256,15 +257,20 @@ class Model:
         decision, before, after = lesson.decision, lesson.before, lesson.after
         if decision.observed and not self.observed.add(decision.id, decision.fingerprint):
             return False
-        old = [] if before is None else cascade.examined(decision, before)
-        new = cascade.examined(decision, after)
+        old, new = cascade.change(lesson)
         self.feedback += before is None and after is not None
         self.observations += len(new) - len(old)
-        changes = _difference(old, new) if old else new
         if before is None and decision.sample:
             self.estimator.survey(Arms.unpack(decision.sample), stored=False)
-        if not changes:
-            return True
+        if not (self.estimator.waits_for_silences and self.waiting.holds(lesson, self.version)):
+            self._teach(decision, old, new)
+        for due in self.waiting.due(self.version):
+            self._teach(due.decision, *cascade.change(due))
+        return True
+
+    def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
+        if not (changes := _difference(old, new) if old else new):
+            return
         context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
         if (fields := (context.table.fields, arms.table.fields)) != self._noted:
             self._note_lengths(fields)
@@ -272,7 +278,6 @@ class Model:
         decisions, lag = bool(new) - bool(old), self.version - 1 - decision.version
         arms = arms if rows is None else arms.take(rows)
         self.estimator.learn(Observation(context, arms, discounts, outcomes, weights, decisions, lag))
-        return True
 
     def _note_lengths(self, sides: tuple[tuple[Field, ...], ...]) -> None:
         self._noted = sides

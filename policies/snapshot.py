@@ -1,6 +1,7 @@
 """A model as bytes: a header, then what it has learned and its catalogue, each with a checksum."""
 
 import struct
+from typing import Annotated
 
 import msgspec
 from xxhash import xxh3_64_intdigest as hash64
@@ -11,6 +12,7 @@ from .arms import check_distinct
 from .catalogue import Edit
 from .features import check_size
 from .model import Model
+from .waiting import Waiting
 
 FORMAT = 1
 """The version of everything stored: these bytes, the log's entries, and the keys in Redis."""
@@ -30,6 +32,7 @@ class _Learned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     notes: dict[str, bytes]
     estimator: dict[str, state.Array]
     observed: dict[str, state.Array]
+    waiting: tuple[Annotated[float, msgspec.Meta(ge=-(2**48), le=2**48)], list[bytes]]
 
 
 _PLAIN = ("version", "edited", "feedback", "observations", "lengths", "notes")
@@ -43,7 +46,8 @@ def framed(content: object) -> bytes:
 def learned_section(model: Model) -> bytes:
     plain = {name: getattr(model, name) for name in _PLAIN}
     estimator, observed = state.save(model.estimator), state.save(model.observed)
-    return framed(_Learned(model.settings, estimator=estimator, observed=observed, **plain))
+    waiting = model.waiting.lag, model.waiting.stored
+    return framed(_Learned(model.settings, estimator=estimator, observed=observed, waiting=waiting, **plain))
 
 
 def catalogue_section(model: Model) -> bytes:
@@ -87,6 +91,7 @@ def _build(learned: _Learned, edit: Edit) -> Model:
         setattr(model, name, getattr(learned, name))
     state.load(model.estimator, learned.estimator)
     state.load(model.observed, learned.observed)
+    model.waiting = Waiting(*learned.waiting)
 
     size, ends = len(edit.arms.ids), len(edit.arms.ids) if learned.settings.kind == "route" else 0
     if not (

@@ -144,5 +144,6 @@ OTHER_CASES = {
     "bare-2,000": OtherCase(bare(2_000, 0.7), 10_000),
     "bare-seasons": OtherCase(bare(50, 0.7, season=0.7), 20_000),
     "bare-wandering": OtherCase(bare(50, 0.7, wander=0.01), 20_000),
+    "long-window": Case("shop", 20_000, {"clicks_only": True, "window": 3_000}),
     "featureless": Case("synthetic", 10_000, {"form": "featureless"}),
 }

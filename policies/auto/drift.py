@@ -13,7 +13,7 @@ from .probit import log_likelihood
 WINDOWS = (30.0, 300.0, 3_000.0)
 """The spans over which learning is watched, in units of information: about 2.5 for a rare click."""
 
-MEMORY, SKEW, _SWINGS, _RIVAL, _RIVAL_LEAD, _LOW, _ALARMS, _, _TESTS = range(DRIFT, DRIFT + 9)
+MEMORY, _SKEW, _SWINGS, _RIVAL, _RIVAL_LEAD, _LOW, _ALARMS, _, _TESTS = range(DRIFT, DRIFT + 9)
 """Its gauges: the share of all evidence to keep now; twice the mean deviation of feedback's lag; 1 while the
 level swings; a rival level's distance from it, and that one's lead in ln likelihood; the lowest level that is
 no news; the level's two alarms; and for each window a sum and its variance."""
@@ -24,10 +24,9 @@ _LEVEL_JUMP, _ID_JUMP = 0.3, 1.0  # the changes of η that are watched for
 _ALARM = 12.0  # ln odds
 _CHASING = 3.7  # standard deviations
 _MEMORY_IF_FALLEN, _MEMORY_IF_CHASING = 0.05, 0.4
-_CHANGED_PRIOR = 1.0
+_CHANGED_PRIOR = 3.0
 _CHANGED_HAZARD, _USUAL_HAZARD = 0.3, 0.01
 _LAG_MEMORY = 500  # decisions
-_FIRST_ROUTINE = 0.5
 
 
 @step
@@ -48,7 +47,7 @@ def is_watching(gauges: Floats, now: int) -> bool:
     """If clicks come long before silences, there are nothing but clicks at the start. Later, outcomes come
     in runs that only look like change, so each test counts them for less.
     """
-    return now >= 10 * gauges[SKEW]
+    return now >= 10 * gauges[_SKEW]
 
 
 @inlined
@@ -56,12 +55,12 @@ def trust_in(gauges: Floats) -> float:
     """How far the surprises of all arms together can be taken at face value. An arm looks too good until its
     silences come, so they run against whatever has just risen.
     """
-    return 1 / (1 + gauges[SKEW] / 60)
+    return 1 / (1 + gauges[_SKEW] / 60)
 
 
 @step
 def watch_swings(gauges: Floats, z: float, outcome: float, weight: float, alpha: float, omega: float) -> None:
-    """The level is still, or else a random walk. A rival makes the other assumption, and takes over if it wins.
+    """The level is still, or else a random walk. A rival assumes the other, and takes over if it wins.
 
     Only rises count towards swinging, since a fall may also be a shift in taste.
     """
@@ -112,7 +111,7 @@ def watch_id(
     now: int,
 ) -> None:
     """If the id's offset has jumped, let it start anew from there. `shared` is W's part of that offset."""
-    jump = _jump(row[RISE : FALL + 1], _ID_JUMP, z, outcome, weight / (1 + gauges[SKEW] / 10))
+    jump = _jump(row[RISE : FALL + 1], _ID_JUMP, z, outcome, weight / (1 + gauges[_SKEW] / 10))
     if jump:
         gauges[_ALARMS] = gauges[_ALARMS + 1] = 0  # one id explains it
         _, at_h, at_g, _ = layout(len(prior))
@@ -168,7 +167,7 @@ def watch_weights(
 @step
 def watch_chasing(gauges: Floats) -> None:
     """Forget if one of the sums of `watch_weights` is far above 0."""
-    bar = _CHASING**2 * (1 + gauges[SKEW] / 20)
+    bar = _CHASING**2 * (1 + gauges[_SKEW] / 20)
     for at in range(_TESTS, len(gauges), 2):
         if gauges[at] > 0 and gauges[at] ** 2 > bar * gauges[at + 1]:
             gauges[MEMORY] = min(gauges[MEMORY], _MEMORY_IF_CHASING)
@@ -178,7 +177,7 @@ class Drift:
     def __init__(self) -> None:
         self.gauges = np.zeros(_TESTS + 2 * len(WINDOWS))
         self.gauges[[MATCH + 1, BEND + 1, MEMORY]] = PRIOR, PRIOR, 1
-        self.gauges[ROUTINE] = _FIRST_ROUTINE  # at first, any traffic teaches W
+        self.gauges[ROUTINE] = 0.5  # at first, any traffic teaches W
         self.traces = np.zeros((len(WINDOWS), 1))  # for each window, the way that W has moved in it
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
         self.forgotten = 0.0  # information
@@ -195,8 +194,8 @@ class Drift:
 
     def note(self, lag: int, now: int) -> None:
         """Meet the lag of the `now`-th decision."""
-        share, skew = 1 / min(now, _LAG_MEMORY), self.gauges.item(SKEW)
-        self.gauges[SKEW] = skew + share * (2 * abs(lag - self.lag) * (now > 1) - skew)
+        share, skew = 1 / min(now, _LAG_MEMORY), self.gauges.item(_SKEW)
+        self.gauges[_SKEW] = skew + share * (2 * abs(lag - self.lag) * (now > 1) - skew)
         self.lag += share * (lag - self.lag)
 
     def restart(self, size: int, memory: float) -> None:
@@ -209,5 +208,5 @@ class Drift:
         return bool(
             self.gauges.shape == (_TESTS + 2 * len(WINDOWS),)
             and self.traces.shape == (len(WINDOWS), size)
-            and min(self.lag, *self.gauges[[LEVEL + 1, MATCH + 1, BEND + 1, INFORMATION, MEMORY, SKEW]]) >= 0
+            and min(self.lag, *self.gauges[[LEVEL + 1, MATCH + 1, BEND + 1, INFORMATION, MEMORY, _SKEW]]) >= 0
         )

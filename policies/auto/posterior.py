@@ -39,6 +39,8 @@ def _one_thread() -> Generator[None]:
 class Posterior(Estimator):
     """A Gaussian belief about η = φᵀWψ + the own terms of the id and of rare tokens."""
 
+    waits_for_silences = True
+
     def __init__(self) -> None:
         self.context, self.item = Side(), Side()
         self.head, self.ids, self.drift = Head(), Ids(), Drift()

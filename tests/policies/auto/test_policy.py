@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from c3bandit.policies import Observation, Query, snapshot
 from c3bandit.policies.arms import Arms
 from c3bandit.policies.auto import ids, tokens
+from c3bandit.policies.auto.gauges import LEVEL
 from c3bandit.policies.base import LONG_GONE, Draw
 from c3bandit.protocol import Columns, Feedback, Item, ItemsPatch, Recommend
 from support.models import list_model, request_for, route_model
@@ -200,17 +201,22 @@ def test_a_shift_in_taste_is_followed():
     assert regrets[-500:].mean() < 0.02
 
 
-def test_a_base_rate_that_swings_is_followed_and_soon_causes_no_forgetting():
+def test_a_base_rate_that_swings_is_followed():
     appeal = np.linspace(-3, -1, 10)
 
     def visit(_, number):
         return None, expit(appeal + 0.7 * np.sin(number / 300))
 
-    decisions, regrets = play(model := list_model(AUTO, list(range(10)), k=2), 10_000, visit)
+    decisions, regrets = play(list_model(AUTO, list(range(10)), k=2), 10_000, visit)
     chances = [visit(None, each.id)[1][each.arms.ids[0]] for each in decisions[5_000:]]
     assert np.corrcoef(chances, [each.estimates[0] for each in decisions[5_000:]])[0, 1] > 0.7
-    assert model.estimator.upset < 5_000
     assert regrets[5_000:].mean() < 0.02  # blind: 0.14
+
+
+def test_a_still_world_causes_no_forgetting_and_leaves_the_level_still():
+    chances = expit(np.linspace(-3, -1, 10))
+    play(model := list_model(AUTO, list(range(10)), k=2), 10_000, lambda *_: (None, chances))
+    assert (model.estimator.upset, model.estimator.drift.gauges[LEVEL]) == (0, 0)
 
 
 def test_a_trusted_link_that_goes_bad_is_left_and_later_retried():

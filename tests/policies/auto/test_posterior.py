@@ -7,7 +7,6 @@ from scipy.special import ndtr
 from c3bandit.policies import Observation, Query
 from c3bandit.policies.arms import Arms
 from c3bandit.policies.auto.basis import NORM
-from c3bandit.policies.auto.drift import SKEW
 from c3bandit.policies.auto.gauges import BEND
 from c3bandit.policies.auto.ids import OFFSET_PRIOR
 from c3bandit.policies.auto.posterior import Posterior
@@ -45,7 +44,6 @@ class Dense:
 def trained(with_context, items_vary):
     rng, posterior = np.random.default_rng(0), Posterior()
     posterior.drift.gauges[BEND + 1] = 0  # a straight link
-    posterior.drift.gauges[SKEW] = 1  # and a level that stays, since nothing is watched yet
     features = rng.normal(size=(IDS, 2))
     for _ in range(16 * with_context):
         posterior.context.sample.add(Arms.of_context(rng.normal(size=2).tolist()).table)
