@@ -38,9 +38,8 @@ def inline(catalogue: Catalogue, request: Recommend) -> Inline | None:
     if isinstance(catalogue, Graph):
         field, given, kind, foreign = "edges", request.edges, "route", ("items", "k")
     else:
-        field, given, kind, foreign = "items", request.items, "list", ("source", "destination", "edges")
-        if request.exclude_nodes:
-            foreign = ("exclude_nodes",)
+        field, given, kind = "items", request.items, "list"
+        foreign = ("exclude_nodes",) if request.exclude_nodes else ("source", "destination", "edges")
     for name in foreign:
         if getattr(request, name) is not None:
             raise Error("wrong_kind", f"`{name}` does not apply to a {kind} model")

@@ -3,10 +3,8 @@
 import os
 import secrets
 from collections.abc import Sequence
-from functools import lru_cache
 
 import msgspec
-import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
 from ..protocol import (
@@ -24,13 +22,13 @@ from ..protocol import (
 )
 from ..protocol.errors import quote
 from ..protocol.items import plain
-from . import cascade, choosing
+from . import cascade, choosing, teaching
 from .arms import Arms, ids_of
-from .base import Draw, Observation, Query, Scores
+from .base import Draw, Query, Scores
 from .cascade import Examined, Lesson, Report
 from .catalogue import Catalogue, Edit
 from .decision import Decision
-from .features import Field, Floats, Rows, check_lengths
+from .features import Field, Rows, check_lengths
 from .graph import Graph
 from .observed import Observed
 from .registry import make_policy
@@ -269,15 +267,10 @@ class Model:
         return True
 
     def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
-        if not (changes := _difference(old, new) if old else new):
-            return
-        context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
-        if (fields := (context.table.fields, arms.table.fields)) != self._noted:
-            self._note_lengths(fields)
-        rows, discounts, outcomes, weights = _columns(tuple(changes), decision.discount, len(arms.ids))
-        decisions, lag = bool(new) - bool(old), self.version - 1 - decision.version
-        arms = arms if rows is None else arms.take(rows)
-        self.estimator.learn(Observation(context, arms, discounts, outcomes, weights, decisions, lag))
+        if observation := teaching.observation(decision, old, new, self.version - 1 - decision.version):
+            if (fields := (observation.context.table.fields, observation.arms.table.fields)) != self._noted:
+                self._note_lengths(fields)
+            self.estimator.learn(observation)
 
     def _note_lengths(self, sides: tuple[tuple[Field, ...], ...]) -> None:
         self._noted = sides
@@ -285,25 +278,3 @@ class Model:
             for name, length in fields:
                 if length and name not in lengths and len(lengths) < 1_024:
                     lengths[name] = length
-
-
-@lru_cache(64)  # a cascade can end in only a few ways
-def _columns(
-    changes: tuple[Examined, ...], discount: float, size: int
-) -> tuple[Rows | None, Floats, Floats, Floats]:
-    """The arms' rows, unless they are all `size` in order, and their discounts, outcomes and weights."""
-    indexes, positions, outcomes, weights = zip(*changes, strict=True)
-    rows = None if indexes == tuple(range(size)) else np.array(indexes)
-    return (
-        rows,
-        np.array([discount**position for position in positions]),
-        np.array(outcomes),
-        np.array(weights),
-    )
-
-
-def _difference(old: Sequence[Examined], new: Sequence[Examined]) -> list[Examined]:
-    """What is new, then what is taken back; in that order V stays well conditioned."""
-    same = set(old).intersection(new)
-    taken_back = [(*each[:3], -each[3]) for each in old if each not in same]
-    return [each for each in new if each not in same] + taken_back

@@ -74,10 +74,8 @@ def learn(
         rows[i] = find(ids.buckets, ids.keys, keys[i])
         if rows[i] < 0:
             return False
-    u, arms = (
-        encode(context, context_numbers, context_tokens, context_places)[0],
-        encode(item, numbers, arm_tokens, places),
-    )
+    u = encode(context, context_numbers, context_tokens, context_places)[0]
+    arms = encode(item, numbers, arm_tokens, places)
     prior, flat = ids.prior, weights.reshape(weights.size)
     m, d = len(prior), weights.shape[1]
     at_p, at_h, at_g, at_centre = layout(m)
