@@ -69,9 +69,9 @@ def _fill(at: Contracted, ids: IdRows, item_rows: TokenRows, chunk: Chunk, block
     """Give each of the block's first `count` candidates its lane."""
     (places, z, lanes, scratch), d = block, len(at.slopes)
     for lane in range(count):
-        place: int = places[lane]
+        place = np.uint64(places[lane])
         arm = np.uint64(chunk.rows[place])
-        v, row = chunk.encoded[arm], chunk.id_rows[place]
+        v, row = chunk.encoded[arm], int(chunk.id_rows[place])
         mean, own, cap = 0.0, 0.0, at.flat + at.steep * v[d]
         if v[d + 1]:
             mean, own = tokens.predict(item_rows, chunk.tokens[arm], at.u, scratch)
@@ -141,6 +141,8 @@ def _score_chunk(
 @step
 def _keep(rows: Rows, estimates: Floats, scores: Floats, start: int, bar: float) -> int:
     """From `start` on, close up over the candidates below `bar`. Gives the number that is left."""
+    if bar == -np.inf:
+        return len(rows)
     kept = np.uint64(start)
     for i in range(np.uint64(start), np.uint64(len(rows))):
         if scores[i] >= bar:
