@@ -20,7 +20,7 @@ from .probit import REACH, chance, clipped
 from .tokens import TokenRows
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
-_FIRST_CHUNK, _LARGEST_CHUNK = 1_024, 16_384
+_CHUNK, _MANY, _SCOUTS = 2**17, 4_096, 128
 
 
 class Chunk(NamedTuple):
@@ -175,47 +175,41 @@ def score(
     context, _, weights, covariance, ids, context_rows, item_rows, gauges, _ = box.belief
     u = encode(context, context_numbers, context_tokens, context_places)[0]
     at = contract(weights, covariance, ids.prior, context_rows, gauges, u, context_tokens[0], horizon)
-    count, width = len(rows), min(len(rows), _LARGEST_CHUNK)
-    found, estimates, scores = np.empty(count, np.intp), np.empty(count), np.empty(count)
-    id_rows, bounds, screen = (
-        np.empty(width, np.intp),
-        np.zeros(width, np.float32),
-        np.empty(encoded.shape[1], np.float32),
-    )
+    count, screen = len(rows), np.empty(encoded.shape[1], np.float32)
+    room = np.empty((5, count))  # the allocator keeps one large piece for the next call, but not several
+    estimates, scores, found, id_rows = room[0], room[1], room[2].view(np.intp), room[3].view(np.intp)
+    bounds = room[4].view(np.float32)
     z, lanes = np.zeros((at.root.shape[1], LANES), np.float32), np.zeros((ROWS, LANES), np.float32)
-    block, best = (
-        Block(np.empty(LANES, np.intp), z, lanes, np.empty((2, len(u)))),
-        np.empty(top * (top < count)),
-    )
+    block = Block(np.empty(LANES, np.intp), z, lanes, np.empty((2, len(u))))
+    best = np.empty(top if top < count else 0)
     for i in range(len(best)):
         best[i] = -REACH
     screening.screen(at, radius, screen)
     # The most that any id can add to its bound, where that saves more than it costs to find.
-    lead = 0.0 if len(best) and count > max(_FIRST_CHUNK, 8 * len(ids.keys)) else np.inf
+    lead = 0.0 if len(best) and count > max(_MANY, 8 * len(ids.keys)) else np.inf
     for row in range(0 if lead else len(ids.keys)):
         lead = max(lead, screening.lead(at, ids, row, radius))
 
-    start, done = _ZERO, _ZERO
-    while start < count:
-        part = rows[start : start + min(start + _FIRST_CHUNK, _LARGEST_CHUNK)]  # as the bar rises, fewer pass
+    done = _ZERO
+    for start in range(0, count, _CHUNK):
+        part = rows[start : start + _CHUNK]
         if len(best):
             screening.bound(encoded, part, screen, bounds)
             for i in range(len(part) if len(lifts) else 0):
                 bounds[i] += lifts[part[i]]
+        for i in range(0 if len(best) else len(part)):
+            bounds[i] = 0
+        if not start and count > _MANY and 0 < len(best) < _SCOUTS:  # a few promising ones set a first bar
+            scouts, hopes = screening.promising(part, bounds, _SCOUTS)
+            chunk = Chunk(encoded, keys, arm_tokens, lifts, scouts, id_rows, hopes, estimates, scores)
+            _score_chunk(at, ids, item_rows, gauges, chunk, block, best, radius, jitter, salt)
+            for i in range(len(best)):
+                best[i] = best[0]
         end = done + screening.sift(part, bounds, _bar(best) - lead, found[done:])
-        chunk = Chunk(
-            encoded,
-            keys,
-            arm_tokens,
-            lifts,
-            found[done:end],
-            id_rows,
-            bounds,
-            estimates[done:],
-            scores[done:],
-        )
+        results = estimates[done:], scores[done:]
+        chunk = Chunk(encoded, keys, arm_tokens, lifts, found[done:end], id_rows, bounds, *results)
         _score_chunk(at, ids, item_rows, gauges, chunk, block, best, radius, jitter, salt)
-        start, done = start + len(part), _keep(found[:end], estimates, scores, done, _bar(best))
+        done = _keep(found[:end], estimates, scores, done, _bar(best))
 
     # Variance that earns no bonus still lifts a low estimate. It lifts all low scores too, in their order.
     shrink = 1 / np.sqrt(1 + 3 * (at.common + at.routine))

@@ -6,7 +6,7 @@ from ..features import Rows
 from .basis import NORM, RARE
 from .contraction import Contracted
 from .ids import MEAN, OFFSET_PRIOR, IdRows
-from .kernels import Singles, dot, inlined, step
+from .kernels import Singles, dot, inlined, kernel, step
 from .lanes import bonus
 
 _SLACK = 1e-3  # above the rounding error of a bound
@@ -51,6 +51,23 @@ def bound(encoded: Singles, rows: Rows, weights: Singles, out: Singles) -> None:
             weight = weights[k]
             a, b, c, d = a + p[k] * weight, b + q[k] * weight, c + r[k] * weight, d + s[k] * weight
         out[i], out[second + i], out[third + i], out[last + i] = a, b, c, d
+
+
+@kernel
+def promising(rows: Rows, bounds: Singles, count: int) -> tuple[Rows, Singles]:
+    """Deal the rows into `count` hands. Gives each hand's row with the highest bound, and that bound."""
+    places, highest = np.zeros(count, np.int32), np.empty(count, np.float32)
+    for k in range(count):
+        highest[k] = bounds[k]
+    for start in range(count, len(rows) - count, count):
+        line = bounds[start : start + count]
+        for k in range(count):
+            places[k] = np.int32(start) if line[k] > highest[k] else places[k]
+            highest[k] = line[k] if line[k] > highest[k] else highest[k]
+    found = np.empty(count, np.intp)
+    for k in range(count):
+        found[k] = rows[places[k] + k]
+    return found, highest
 
 
 @step

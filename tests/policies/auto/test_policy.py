@@ -96,7 +96,7 @@ def test_units_change_no_decision():
     assert chosen(1.0) == chosen(2.0**-40) == chosen(2.0**40)
 
 
-@pytest.mark.parametrize("size", [40, 9_000])
+@pytest.mark.parametrize("size", [40, 9_000, 160_000])
 @pytest.mark.parametrize("lag", [0.0, 500.0])
 @pytest.mark.parametrize("width", [0, 3])
 def test_the_top_is_that_of_scoring_everything(size, lag, width):
