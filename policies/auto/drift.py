@@ -7,7 +7,7 @@ import numpy as np
 from ..features import Floats
 from .gauges import BEND, DRIFT, INFORMATION, LEVEL, MATCH, PRIOR, ROUTINE, loosen
 from .ids import AGED, CHANGED, FALL, MEAN, OFFSET_PRIOR, RISE, TOUCHED, TRACES, invert, layout
-from .kernels import inlined, step
+from .kernels import scalar_step, step
 from .probit import log_likelihood
 
 WINDOWS = (30.0, 300.0, 3_000.0)
@@ -29,7 +29,7 @@ _CHANGED_HAZARD, _USUAL_HAZARD = 0.3, 0.01
 _LAG_MEMORY = 500  # decisions
 
 
-@step
+@scalar_step
 def _jump(sums: Floats, size: float, z: float, outcome: float, weight: float) -> float:
     """Page's test for a rise and for a fall of z by `size`. Gives the one that it finds, or 0."""
     usual = log_likelihood(z, outcome)
@@ -42,7 +42,7 @@ def _jump(sums: Floats, size: float, z: float, outcome: float, weight: float) ->
     return 0.0
 
 
-@inlined
+@scalar_step
 def is_watching(gauges: Floats, now: int) -> bool:
     """If clicks come long before silences, there are nothing but clicks at the start. Later, outcomes come
     in runs that only look like change, so each test counts them for less.
@@ -50,7 +50,7 @@ def is_watching(gauges: Floats, now: int) -> bool:
     return now >= 10 * gauges[_SKEW]
 
 
-@inlined
+@scalar_step
 def trust_in(gauges: Floats) -> float:
     """How far the surprises of all arms together can be taken at face value. An arm looks too good until its
     silences come, so they run against whatever has just risen.
@@ -58,7 +58,7 @@ def trust_in(gauges: Floats) -> float:
     return 1 / (1 + gauges[_SKEW] / 60)
 
 
-@step
+@scalar_step
 def watch_swings(gauges: Floats, z: float, outcome: float, weight: float, alpha: float, omega: float) -> None:
     """The level is still, or else a random walk. A rival assumes the other, and takes over if it wins.
 
@@ -76,7 +76,7 @@ def watch_swings(gauges: Floats, z: float, outcome: float, weight: float, alpha:
         gauges[_SWINGS], gauges[_RIVAL], gauges[_RIVAL_LEAD] = not swings, 0, 0
 
 
-@step
+@scalar_step
 def watch_level(gauges: Floats, z: float, outcome: float, weight: float) -> None:
     """If the favourites fall faster or further than the level has, only trying the other arms again can tell
     a slow hour from a shift in taste.
@@ -87,7 +87,7 @@ def watch_level(gauges: Floats, z: float, outcome: float, weight: float) -> None
         gauges[MEMORY], gauges[_LOW] = _MEMORY_IF_FALLEN, min(gauges[_LOW], gauges[LEVEL])
 
 
-@step
+@scalar_step
 def _blur(row: Floats, m: int, variance: float) -> None:
     """Let the id's offset take a step of this variance: its likelihood widens, and its prior stays."""
     _, at_h, at_g, _ = layout(m)
@@ -99,7 +99,7 @@ def _blur(row: Floats, m: int, variance: float) -> None:
             row[at_h + j * m + k] -= factor * row[at_h + k]
 
 
-@step
+@scalar_step
 def watch_id(
     gauges: Floats,
     row: Floats,
@@ -123,7 +123,7 @@ def watch_id(
         invert(row, prior)
 
 
-@step
+@scalar_step
 def age(row: Floats, prior: Floats, now: int) -> None:
     """What made an id unusual may end, the sooner the younger it is. So it is retried ever more rarely."""
     elapsed = math.log((now - row[CHANGED] + 100) / (row[AGED] - row[CHANGED] + 100))
@@ -164,7 +164,7 @@ def watch_weights(
     row[TOUCHED] = gauges[INFORMATION]
 
 
-@step
+@scalar_step
 def watch_chasing(gauges: Floats) -> None:
     """Forget if one of the sums of `watch_weights` is far above 0."""
     bar = _CHASING**2 * (1 + gauges[_SKEW] / 20)

@@ -7,7 +7,7 @@ and the bend of the link. Each is followed by its variance.
 import numpy as np
 
 from ..features import Floats
-from .kernels import inlined
+from .kernels import inlined, scalar_step
 
 LEVEL, MATCH, BEND = 0, 2, 4
 PIVOT, USUAL_CURVE = 6, 7  # the running means of η, and of the curve around it
@@ -33,7 +33,7 @@ def bent(gauges: Floats, eta: float) -> tuple[float, float, float]:
     return eta + gauges[BEND] * curve, 1 + gauges[BEND] * offset / root, curve
 
 
-@inlined
+@scalar_step
 def advance(gauges: Floats, eta: float, curve: float, shared_variance: float, omega: float) -> None:
     """Count an outcome's information, and move the running means."""
     gauges[INFORMATION] += omega

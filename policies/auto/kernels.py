@@ -27,6 +27,8 @@ step = _compiler(_nrt=False)
 """A kernel that makes no array and so counts no references, which in a hot loop cost more than the work."""
 exact_step = _compiler(_nrt=False, fastmath={"contract"})
 """A step that keeps the order of its arithmetic, so that all lanes of a vector round alike."""
+scalar_step = _compiler(_nrt=False, fastmath=False)
+"""A step with no long loop. It takes no liberties, so a kernel from the cache rounds as a fresh one does."""
 inlined = _compiler(_nrt=False, forceinline=True)
 """A step that becomes part of its caller."""
 

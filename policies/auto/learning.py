@@ -8,7 +8,7 @@ from .basis import RARE, encode
 from .belief import Box
 from .gauges import BEND, INFORMATION, LEVEL, MATCH, advance, bent
 from .ids import AGED, CHANGED, MEAN, OFFSET_PRIOR, SEEN, add_product, invert, layout, settle, shared_part
-from .kernels import Singles, dot, find, inlined, kernel, multiply, step
+from .kernels import Singles, dot, exact_step, find, kernel, multiply, scalar_step, step
 from .probit import innovation
 
 
@@ -31,7 +31,7 @@ def _add_outer(matrix: Floats, factor: float, vector: Floats) -> None:
             line[k] += scaled * vector[k]
 
 
-@step
+@exact_step
 def _take_off(covariance: Floats, losses: Floats) -> None:
     """Subtract the outer squares of the four `losses` in one pass over the matrix, and clear them."""
     a, b, c, d = losses[0], losses[1], losses[2], losses[3]
@@ -43,7 +43,7 @@ def _take_off(covariance: Floats, losses: Floats) -> None:
         a[k] = b[k] = c[k] = d[k] = 0
 
 
-@inlined
+@scalar_step
 def _update(weight: Floats, factor: float, alpha: float, omega: float) -> None:
     """`weight` starts with the mean and variance of a weight that η has `factor` times."""
     weight[0] += alpha * factor * weight[1]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from .kernels import inlined, step
+from .kernels import inlined, scalar_step
 
 REACH = 7.0
 """Beyond ±REACH, Φ counts as constant, so that no chance is exactly 0 or 1."""
@@ -27,12 +27,12 @@ def chance(z: float) -> float:
     return _TABLE[below] + (place - below) * (_TABLE[below + 1] - _TABLE[below])
 
 
-@step
+@scalar_step
 def log_likelihood(z: float, outcome: float) -> float:
     return outcome * math.log(chance(z)) + (1 - outcome) * math.log(chance(-z))
 
 
-@step
+@scalar_step
 def innovation(mean: float, variance: float, outcome: float, weight: float) -> tuple[float, float]:
     """(α, ω) such that, after the outcome, η has mean + α·variance and variance − ω·variance².
 
