@@ -1,4 +1,4 @@
-"""Tunes each peer in each scenario and keeps its results. Run again, it plays only what is missing."""
+"""Tunes each peer in each scenario and keeps its results, so that only what is missing is played."""
 
 import json
 import sys
@@ -12,18 +12,15 @@ from told import Told
 CACHE = Path(__file__).with_name("peer_results.json")
 
 
-def _cached():
-    return json.loads(CACHE.read_text()) if CACHE.exists() else {}
-
-
 def result(name, peer, settings, seed):
     key = f"{name} {peer} {' '.join(f'{k}={v}' for k, v in settings.items())} seed={seed}"
-    if key not in _cached():
+    results = json.loads(CACHE.read_text()) if CACHE.exists() else {}
+    if key not in results:
         case, player = CASES[name], PEERS.get(peer, Told)
-        value = round(case.result(player(case.world(seed), case.rounds, **settings), seed), 1)
-        CACHE.write_text(json.dumps(_cached() | {key: value}, indent=0, sort_keys=True) + "\n")
-        print(key, value, file=sys.stderr)
-    return _cached()[key]
+        results[key] = round(case.result(player(case.world(seed), case.rounds, **settings), seed), 1)
+        CACHE.write_text(json.dumps(results, indent=0, sort_keys=True) + "\n")
+        print(key, results[key], file=sys.stderr)
+    return results[key]
 
 
 def reported(name, peer, settings):
