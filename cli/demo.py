@@ -27,8 +27,8 @@ def demo(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         print("Starting; the first run takes longer, as it compiles", file=sys.stderr)
         from ..client import Client
-        from ..replay import demo
-        from ..server.launch import temporary_server
+        from ..replay.live import demo
+        from ..server.process.temporary import temporary_server
 
         key = os.environ.get("C3BANDIT_ADMIN_KEY") if url else None
         client = stack.enter_context(Client(url or stack.enter_context(temporary_server(port)), key))

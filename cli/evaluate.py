@@ -15,8 +15,8 @@ from ..protocol import Error
 from ..protocol.settings import DEFAULT_POLICY
 
 if TYPE_CHECKING:
-    from ..replay.evaluation.events import Source
     from ..replay.evaluation.run import Findings
+    from ..replay.readers.logs.events import Source
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def reading(log: Path, items: Path | None, reward_range: tuple[float, float]) ->
     from rich.console import Console
     from rich.progress import Progress
 
-    from ..replay.evaluation.events import Source
+    from ..replay.readers.logs.events import Source
 
     if not 0 < reward_range[1] - reward_range[0] < math.inf:
         raise Error("invalid_request", "--reward-range takes the lowest reward, then a higher one")
@@ -61,8 +61,9 @@ def evaluate(
 ) -> None:
     """Estimate what list policies would have earned on a log."""
     from ..policies import make_policy
-    from ..replay.evaluation import presentation, run
+    from ..replay.evaluation import run
     from ..replay.options import parse_policy
+    from ..replay.reports.findings import print_table
 
     policies = {spec: make_policy(parse_policy(spec)) for spec in policy or (DEFAULT_POLICY, "random")}
     write_report = _reporter(report, log) if report else None
@@ -71,7 +72,7 @@ def evaluate(
     if json:
         print(msgspec.json.format(msgspec.json.encode(findings)).decode())
     else:
-        presentation.print_table(findings)
+        print_table(findings)
     for note in findings.notes:
         print(note, file=sys.stderr)
     if write_report:
@@ -80,7 +81,7 @@ def evaluate(
 
 def _reporter(report: Path, log: Path) -> Callable[["Findings"], object]:
     """Whatever would stop the report is found now, and not after a long log has been read."""
-    from ..replay.evaluation.report import render
+    from ..replay.reports.evaluation import render
 
     if report.resolve() == log.resolve():
         raise Error("invalid_request", "--report would overwrite the log; name another file")

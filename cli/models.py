@@ -131,7 +131,7 @@ def load_items(
     url: Url = _URL,
 ) -> None:
     """Replace a list model's catalogue."""
-    from ..replay.loading import load_items
+    from ..replay.live.loading import load_items
     from ..replay.readers.catalogue import read_items
 
     size = load_items(_connect(url), name, read_items(file, id_column, text or ()), merge)
@@ -148,7 +148,7 @@ def load_graph(
     url: Url = _URL,
 ) -> None:
     """Replace a route model's network."""
-    from ..replay.loading import load_graph
+    from ..replay.live.loading import load_graph
     from ..replay.readers.catalogue import read_edges
 
     edges, as_written = read_edges(file)
@@ -199,7 +199,7 @@ def warm_start(
     name: Name, log: Log, items: ItemsFile = None, reward_range: RewardRange = (0, 1), url: Url = _URL
 ) -> None:
     """Train a model on a log. A decision counts once, however often it is sent."""
-    from ..replay.evaluation.warm_start import warm_start
+    from ..replay.live.warm_start import warm_start
 
     with reading(log, items, reward_range) as source:
         counts = warm_start(_connect(url), name, source)

@@ -63,9 +63,10 @@ def replay(
     report: Report = None,
 ) -> None:
     """Compare policies on a simulator, against a live server."""
-    from ..replay import summary, terminal
+    from ..replay import summary
     from ..replay.experiment import DEFAULT_POLICIES, Experiment
     from ..replay.options import assignments
+    from ..replay.reports import terminal
     from ..replay.simulators import make_scenario
 
     if url and in_process:
@@ -86,7 +87,7 @@ def replay(
     if csv:
         csv.write_text(summary.as_csv(result), "utf-8")
     if report:
-        from ..replay.report import replay_page
+        from ..replay.reports.replay import replay_page
 
         report.write_text(replay_page(result), "utf-8")
 
@@ -106,7 +107,8 @@ def reproduce(
     report: Report = None,
 ) -> None:
     """Run both experiments of the C³-UCB authors' draft, and show them beside its figures."""
-    from ..replay import reproduction, terminal
+    from ..replay import reproduction
+    from ..replay.reports import terminal
 
     _check_folders(report)
     if not network or rounds:
@@ -125,6 +127,6 @@ def reproduce(
         for sheet in reproduction.sheets(done):
             terminal.show(sheet)
     if report:
-        from ..replay.report import reproduction_page
+        from ..replay.reports.replay import reproduction_page
 
         report.write_text(reproduction_page(done), "utf-8")

@@ -52,7 +52,7 @@ def serve(
     ] = "info",
 ) -> None:
     """Run the server. Keys come from C3BANDIT_ADMIN_KEY, C3BANDIT_API_KEY and C3BANDIT_READ_KEY."""
-    from ..server.serve import serve
+    from ..server.process.serve import serve
 
     keys = [os.environ.get(f"C3BANDIT_{role}_KEY", "").strip() or None for role in ("ADMIN", "API", "READ")]
     options = host, port, workers, redis_url, redis_replicas, data_dir, tuple(allow_host or ()), max_in_flight

@@ -1,5 +1,6 @@
 """What a policy is: an estimator that holds what was learned, and a rule that turns it into scores."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -8,8 +9,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
 from ..protocol import Id
-from .arms import Arms
-from .features import Floats, Keys, Rows
+from . import state
+from .catalogue.arms import Arms
+from .numeric.arrays import Floats, Keys, Rows
 
 LONG_GONE = 1_000_000
 """An id outside the catalogue may be forgotten after this many learned decisions without it."""
@@ -62,12 +64,31 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
 class Estimator:
     """Learned state. It must follow from the calls below alone, in their order: no clock, no randomness.
 
-    Its public attributes are what a snapshot stores: numbers, arrays, `Slots`, and objects that hold such.
-    Attributes that start with an underscore are caches, and are not stored.
+    Unless a class has a `save` of its own, a snapshot stores its public attributes: numbers, arrays, `Slots`,
+    and objects that hold such. Attributes that start with an underscore are caches, and are not stored.
     """
 
-    waits_for_silences: ClassVar[bool] = False
-    """Whether a click that comes long before the silences of its time is learned only together with them."""
+    upgrades: ClassVar[Sequence[state.Upgrade]] = ()
+    """Each turns saved state of one version into the next, starting from version 1."""
+
+    def __init_subclass__(cls) -> None:
+        # An inherited `save` would miss the attributes that the subclass adds.
+        if "save" not in vars(cls):
+            cls.save, cls.restore, cls.upgrades = (
+                Estimator.save,
+                Estimator.restore,
+                vars(cls).get("upgrades", ()),
+            )
+
+    def save(self) -> state.Tree:
+        """What a snapshot stores."""
+        return state.attributes(self)
+
+    def restore(self, saved: state.Saved) -> None:
+        """Fill a new estimator from what `save` gave. Anything else raises ValueError."""
+        state.set_attributes(self, saved)
+        if not self.is_sound():
+            raise ValueError("its parts do not fit together")
 
     def learn(self, observation: Observation) -> None:
         """Never raises, since every worker must apply every entry of the log."""
@@ -86,7 +107,7 @@ class Estimator:
         return [{} for _ in arms.ids]
 
     def is_sound(self) -> bool:
-        """Whether the shapes of restored state agree with each other."""
+        """Whether the shapes of restored attributes agree with each other."""
         return True
 
 

@@ -2,17 +2,27 @@
 
 import numpy as np
 
-from .arms import Arms
 from .base import LONG_GONE, Estimator, Observation, Policy, Query, Scores
-from .features import Floats, Keys
-from .slots import Slots
+from .catalogue.arms import Arms
+from .numeric.arrays import Floats, Keys
+from .numeric.slots import Slots
+from .state import Arrays, Saved, Tree
 
-_TRIALS, _SUCCESSES, _LAST_SEEN = range(3)
+_COLUMNS = ("trials", "successes", "last_seen")
+_TRIALS, _SUCCESSES, _LAST_SEEN = range(len(_COLUMNS))
+
+
+def _name_the_columns(old: Arrays) -> Tree:
+    trials, successes, last_seen = old["ids.values"].T
+    named = {"trials": trials, "successes": successes, "last_seen": last_seen}
+    return named | {"ids": old["ids.keys"], "decisions": old["decisions"]}
 
 
 class Counts(Estimator):
+    upgrades = (_name_the_columns,)
+
     def __init__(self) -> None:
-        self.ids = Slots(3)
+        self.ids = Slots(len(_COLUMNS))
         self.decisions = 0
 
     def learn(self, observation: Observation) -> None:
@@ -42,8 +52,15 @@ class Counts(Estimator):
     def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
         return [{"(id)": mean} for mean in self.of(arms.keys)[0].tolist()]
 
-    def is_sound(self) -> bool:
-        return self.ids.values.shape[1] == 3
+    def save(self) -> Tree:
+        size = len(self.ids)
+        columns = dict(zip(_COLUMNS, self.ids.values[:size].T, strict=True))
+        return columns | {"ids": self.ids.keys[:size], "decisions": self.decisions}
+
+    def restore(self, saved: Saved) -> None:
+        keys = saved.keys("ids")
+        self.ids.reset(keys, np.column_stack([saved.array(name, len(keys)) for name in _COLUMNS]))
+        self.decisions = saved.count("decisions")
 
 
 class CountPolicy(Policy[Counts], frozen=True):

@@ -1,11 +1,12 @@
 """A decision as it is stored: all that is needed to repeat its reply and to learn from it later."""
 
 import math
+from typing import Literal
 
 import msgspec
 
 from ..protocol import Choice, Id, Recommendation
-from .arms import Packed
+from .catalogue.arms import Packed
 
 
 class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -25,9 +26,14 @@ class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
     sample: Packed | None = None  # a few inline candidates, drawn blind
     explain: list[dict[str, float]] | None = None
     observed: bool = False  # someone else chose it
+    learns_silence: bool = False  # kept, as the discount is
+
+    @property
+    def kind(self) -> Literal["list", "route"]:
+        return "list" if self.nodes is None else "route"
 
     def reply(self, model: str, recorded: bool = True) -> Recommendation:
-        ids, is_list = self.arms.ids, self.nodes is None
+        ids, is_list = self.arms.ids, self.kind == "list"
         propensities = self.propensities or [1.0 if is_list else None] * len(ids)
         choices = list(
             map(Choice, ids, self.scores, self.estimates, propensities, self.explain or [None] * len(ids))

@@ -2,38 +2,33 @@
 
 import os
 import secrets
+from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
+import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ..protocol import (
-    Error,
-    Feedback,
-    GraphPatch,
-    GraphPut,
-    Id,
-    ItemsPatch,
-    ItemsPut,
-    Observe,
-    Recommend,
-    Settings,
-    limits,
-)
+from ..protocol import Error, Feedback, Id, Observe, Recommend, Settings, limits
 from ..protocol.errors import quote
-from ..protocol.items import plain
-from . import cascade, choosing, teaching
-from .arms import Arms, ids_of
-from .base import Draw, Query, Scores
-from .cascade import Examined, Lesson, Report
-from .catalogue import Catalogue, Edit
+from ..protocol.items import Change, plain
+from .base import Draw, Policy, Query, Scores
+from .catalogue.arms import Arms
+from .catalogue.features import Field, check_lengths
+from .catalogue.items import Catalogue, Edit
 from .decision import Decision
-from .features import Field, Rows, check_lengths
-from .graph import Graph
-from .observed import Observed
+from .feedback.cascade import Examined
+from .feedback.observations import observation
+from .feedback.observed import Observed
+from .feedback.reports import Lesson, Report
+from .numeric.arrays import Floats, Rows
 from .registry import make_policy
-from .routing import choose_route
-from .waiting import Waiting
+from .tasks import TASKS
+from .tasks.task import Chosen, Inline, Question, Scorer, lay_over
+
+LEARNER = 2
+"""Raised by any change to what a log entry teaches. Workers share a model only if theirs are equal."""
 
 _PRUNE_EVERY = 2**16
 _canonical = msgspec.msgpack.Encoder(enc_hook=plain, order="sorted").encode
@@ -45,7 +40,11 @@ class Configure(msgspec.Struct, frozen=True, array_like=True, tag=3):
     settings: Settings
 
 
-Entry = Lesson | Edit | Configure
+class Held(msgspec.Struct, frozen=True, array_like=True, tag=4):
+    """A log entry that teaches nothing. It puts on the chain that a report was stored for a later lesson."""
+
+
+Entry = Lesson | Edit | Configure | Held
 
 
 def fingerprint(request: Recommend) -> int:
@@ -59,28 +58,31 @@ def fingerprint(request: Recommend) -> int:
 
 
 class Model:
-    """Settings, a catalogue or graph, and what a policy has learned.
+    """Joins a task, its catalogue or graph, a policy, and what that has learned.
 
     Only `apply` changes it. The other methods check a request and return the decision or log entry for it,
     so copies that apply the same entries in the same order stay equal.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, policy: Policy[Any] | None = None) -> None:
+        """A `policy` stands in for that of the settings, and need not be registered."""
         if settings.seed is None:
             settings = msgspec.structs.replace(settings, seed=secrets.randbits(48))
-        self.settings, self.policy = settings, make_policy(settings.policy)
+        self.settings, self.policy = settings, policy or make_policy(settings.policy)
         self.estimator = self.policy.estimator()
-        self.catalogue = Catalogue() if settings.kind == "list" else Graph()
-        self.observed, self.waiting = Observed(), Waiting()
+        self.task = TASKS[settings.kind]
+        self.catalogue: Catalogue = self.task.catalogue()
+        self.observed = Observed()
+        # Lessons that a format-1 snapshot had counted but not yet learned, by the version they are due at.
+        self.postponed: deque[tuple[int, Lesson]] = deque()
         self.lengths: dict[str, dict[str, int]] = {"context": {}, "item": {}}  # of the arrays learned from
         self.version = 0
         self.edited = 0  # the version of the catalogue's last edit
         self.feedback = 0
         self.observations = 0
-        self.notes: dict[str, bytes] = {}  # whatever the model's owner wants stored with it
         self._noted: tuple[tuple[Field, ...], ...] = ()  # the latest fields whose lengths are known
 
-    def decide(self, request: Recommend, given: choosing.Inline | None = None) -> Decision:
+    def decide(self, request: Recommend, given: Inline | None = None) -> Decision:
         """The list or route for a request. `given` is its `inline` candidates, if they are at hand."""
         settings, decision_id = self.settings, request.decision_id
         if decision_id is None:
@@ -88,22 +90,12 @@ class Model:
         given = given or self.inline(request)
         draw, context, score = self._prepare(request, decision_id)
         unit = decision_id if request.unit is None else request.unit
-        holdout, rate = settings.holdout > 0 and self._is_held_out(unit), self.policy.random_rate
-        if isinstance(self.catalogue, Graph):
-            stray = draw.rng if rate and draw.rng.random() < rate else None
-            chosen = choose_route(score, self.catalogue, given, request, holdout, stray)
-        else:
-            arms, rows = choosing.competing(self.catalogue, given, request.exclude)
-            k = request.k or settings.k
-            if holdout:
-                chosen = choosing.baseline_list(score, arms, rows, k, request.baseline)
-            else:
-                chosen = choosing.choose_list(
-                    score, arms, rows, k, draw, rate + (1 - rate) * settings.random_rate
-                )
+        holdout = settings.holdout > 0 and self._is_held_out(unit)
+        question = Question(request, given, settings, score, draw, self.policy.random_rate, holdout)
+        chosen = self.task.choose(self.catalogue, question)
         return self._record(request, decision_id, draw, context, chosen, given, holdout)
 
-    def observe(self, request: Observe, given: choosing.Inline | None = None) -> Lesson | None:
+    def observe(self, request: Observe, given: Inline | None = None) -> Lesson | None:
         """The lesson in someone else's choice, or None if it has been learned."""
         if request.decision_id is None:
             raise Error("invalid_request", "An observation needs a `decision_id`, so that it counts once")
@@ -115,26 +107,29 @@ class Model:
         given = given or self.inline(request)
         draw, context, score = self._prepare(request, request.decision_id)
         if request.shown is not None:
-            arms, rows = choosing.with_given(self.catalogue, request.shown, given)
+            arms, rows = self.catalogue.overlay(list(request.shown), "shown")
+            lay_over(arms, given)
         elif given and len(given.arms) <= limits.K:
             arms, rows = given
         else:
             raise Error("invalid_request", "An observation needs `shown`: up to 1,000 ids, in their order")
-        chosen = choosing.scored(score, arms)
-        if isinstance(self.catalogue, Graph):
-            choosing.check_stored(arms, rows, "shown")
-            chosen = msgspec.structs.replace(chosen, nodes=[])
+        chosen = self.task.follow(score, arms, rows)
         decision = self._record(request, request.decision_id, draw, context, chosen, given, holdout=False)
-        return Lesson(decision, None, cascade.merge(decision, None, request))
+        return Lesson(decision, None, self.task.merge(decision, None, request))
 
-    def inline(self, request: Recommend) -> choosing.Inline | None:
+    def inline(self, request: Recommend) -> Inline | None:
         """The request's own items or edges, encoded. This is the slow part of a large request."""
-        if given := choosing.inline(self.catalogue, request):
+        if given := self.task.inline(self.catalogue, request):
             known = self.lengths["item"] | dict(self.catalogue.table.fields)
             check_lengths(given.arms.table.fields, known, "item")
         return given
 
-    def _prepare(self, request: Recommend, decision_id: Id) -> tuple[Draw, Arms, choosing.Scorer]:
+    def estimates(self, context: Arms, arms: Arms) -> Floats:
+        """Each arm's chance of success, once it is examined."""
+        query = Query(context, arms, np.arange(len(arms)), Draw(0, 0))
+        return self.policy.score(self.estimator, query).estimate.clip(0, 1)
+
+    def _prepare(self, request: Recommend, decision_id: Id) -> tuple[Draw, Arms, Scorer]:
         draw, context = Draw(self.settings.seed or 0, decision_id), Arms.of_context(request.context)
         check_lengths(context.table.fields, self.lengths["context"], "context")
 
@@ -152,8 +147,8 @@ class Model:
         decision_id: Id,
         draw: Draw,
         context: Arms,
-        chosen: choosing.Chosen,
-        given: choosing.Inline | None,
+        chosen: Chosen,
+        given: Inline | None,
         holdout: bool,
     ) -> Decision:
         self.estimator.admit(context, chosen.arms)
@@ -174,32 +169,15 @@ class Model:
             given.arms.sample(draw.salt).pack() if given and given.arms else None,
             self.estimator.explain(context, chosen.arms) if request.explain else None,
             isinstance(request, Observe),
+            self.settings.on_silence != "ignore" and not isinstance(request, Observe),
         )
 
-    def edit(self, change: ItemsPut | ItemsPatch | GraphPut | GraphPatch) -> Edit:
+    def edit(self, change: Change) -> Edit:
         """The entry that changes the catalogue or graph."""
-        is_graph = isinstance(change, GraphPut | GraphPatch)
-        field, given = ("edges", change.edges) if is_graph else ("items", change.items)
-        self.check_kind("route" if is_graph else "list")
-        replace = isinstance(change, ItemsPut | GraphPut)
-        base, remove = (type(self.catalogue)(), []) if replace else (self.catalogue, change.remove)
-        if both := remove and set(map(str, remove)).intersection(map(str, ids_of(given))):
-            raise Error("duplicate_id", f"The id {quote(min(both))} is in both `{field}` and `remove`")
-        arms, rows = base.overlay(given, field)
-        base.check_room(arms, rows, remove)
+        entry, arms = self.task.edit(self.catalogue, change, is_first=not self.edited)
         check_lengths(arms.table.fields, self.lengths["item"], "item")
         self.estimator.admit(Arms.of_context(None), arms)
-        if not (isinstance(base, Graph) and isinstance(change, GraphPut | GraphPatch)):
-            return Edit(replace, arms.pack(), remove)
-        if not replace and not self.edited:
-            raise Error("invalid_request", "The model has no graph yet; PUT one first")
-        directed = change.directed if isinstance(change, GraphPut) else base.directed
-        return Edit(replace, arms.pack(), remove, directed, *base.ends_of(change.edges, rows))
-
-    def check_kind(self, kind: str) -> None:
-        if kind != self.settings.kind:
-            holds = "items" if self.settings.kind == "list" else "graph"
-            raise Error("wrong_kind", f"This is a {self.settings.kind} model; use its /{holds}")
+        return entry
 
     def configure(self, settings: Settings) -> Configure:
         """The entry that replaces the settings. It keeps the seed and all that was learned, or is refused."""
@@ -219,14 +197,14 @@ class Model:
 
     def learn(self, decision: Decision, feedback: Feedback, before: Report | None = None) -> Report:
         """Learn feedback at once. For more feedback on the same decision, pass the result as `before`."""
-        after = cascade.merge(decision, before, feedback)
+        after = self.task.merge(decision, before, feedback)
         if after != before:
             self.apply(Lesson(decision, before, after))
         return after
 
     def unpack(self, edit: Edit) -> Arms:
         """The arms of an edit, as a whole new catalogue if they replace it. This is its slow part."""
-        return type(self.catalogue)(edit) if edit.replace else Arms.unpack(edit.arms)
+        return self.task.catalogue(edit) if edit.replace else Arms.unpack(edit.arms)
 
     def apply(self, entry: Entry, arms: Arms | None = None) -> bool:
         """Apply the log's next entry; false if it repeats an observation. `arms` is from `unpack`."""
@@ -243,7 +221,7 @@ class Model:
             else:
                 self.catalogue.patch(entry, arms)
             self.edited = self.version
-        else:
+        elif isinstance(entry, Configure):
             policy = make_policy(entry.settings.policy)
             if not policy.inherits(self.policy):
                 self.estimator = policy.estimator()
@@ -252,25 +230,30 @@ class Model:
         return True
 
     def _study(self, lesson: Lesson) -> bool:
-        decision, before, after = lesson.decision, lesson.before, lesson.after
+        decision = lesson.decision
         if decision.observed and not self.observed.add(decision.id, decision.fingerprint):
             return False
-        old, new = cascade.change(lesson)
-        self.feedback += before is None and after is not None
+        old, new = self._change(lesson)
+        self.feedback += lesson.is_first_feedback
         self.observations += len(new) - len(old)
-        if before is None and decision.sample:
+        if lesson.before is None and decision.sample:
             self.estimator.survey(Arms.unpack(decision.sample), stored=False)
-        if not (self.estimator.waits_for_silences and self.waiting.holds(lesson, self.version)):
-            self._teach(decision, old, new)
-        for due in self.waiting.due(self.version):
-            self._teach(due.decision, *cascade.change(due))
+        while self.postponed and self.postponed[0][0] <= self.version:
+            _, due = self.postponed.popleft()
+            self._teach(due.decision, *self._change(due))
+        self._teach(decision, old, new)
         return True
 
+    def _change(self, lesson: Lesson) -> tuple[Sequence[Examined], Sequence[Examined]]:
+        """What was known to be examined before the lesson, and what is after it."""
+        decision, before, examined = lesson.decision, lesson.before, self.task.examined
+        return () if before is None else examined(decision, before), examined(decision, lesson.after)
+
     def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
-        if observation := teaching.observation(decision, old, new, self.version - 1 - decision.version):
-            if (fields := (observation.context.table.fields, observation.arms.table.fields)) != self._noted:
+        if news := observation(decision, old, new, self.version - 1 - decision.version):
+            if (fields := (news.context.table.fields, news.arms.table.fields)) != self._noted:
                 self._note_lengths(fields)
-            self.estimator.learn(observation)
+            self.estimator.learn(news)
 
     def _note_lengths(self, sides: tuple[tuple[Field, ...], ...]) -> None:
         self._noted = sides

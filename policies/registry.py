@@ -8,15 +8,15 @@ from ..protocol import Error
 from ..protocol.errors import quote
 from .auto import C3UcbAuto
 from .base import Policy
-from .c2ucb import C2Ucb
-from .c3ucb import C3Ucb
-from .combcascade import CombCascade
-from .greedy import EpsilonGreedy, Greedy
-from .kl_ucb import KlUcb
-from .lin_ts import LinTs
-from .thompson import Thompson
-from .ucb1 import Ucb1
-from .uniform import Random
+from .published.c2ucb import C2Ucb
+from .published.c3ucb import C3Ucb
+from .published.combcascade import CombCascade
+from .published.greedy import EpsilonGreedy, Greedy
+from .published.kl_ucb import KlUcb
+from .published.lin_ts import LinTs
+from .published.thompson import Thompson
+from .published.ucb1 import Ucb1
+from .published.uniform import Random
 
 POLICIES: dict[str, type[Policy[Any]]] = {}
 

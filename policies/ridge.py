@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from ..protocol import Error, limits
-from .arms import Arms
-from .base import Estimator, Observation, Query
-from .compiled import compiled
-from .features import Floats, Keys, Rows, Table, column_keys, names_by_key
-from .slots import Slots
+from .base import Estimator, Observation, Policy, Query
+from .catalogue.arms import Arms
+from .catalogue.features import Table, column_keys, names_by_key
+from .numeric.arrays import Floats, Keys, Rows
+from .numeric.compilation import compiled
+from .numeric.slots import Slots
+from .state import Arrays, Saved, Tree
 
 _NO_CONTEXT = np.ones(1, np.uint64)  # the key of a constant 1, so that x is the item's features alone
 _LARGEST_VALUE = 1e14  # of x / √λ; beyond it, double precision loses the prior altogether
@@ -102,11 +105,17 @@ class Posterior(NamedTuple):
         return parts[0] if len(parts) == 1 else [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
+def _drop_empty_tables(old: Arrays) -> Tree:
+    return {path.removesuffix(".keys"): array for path, array in old.items() if not path.endswith(".values")}
+
+
 class Ridge(Estimator):
     """V = λI + Σ g² x xᵀ and b = Σ g² w x, where g is a position's discount or, if not `discounted`, 1.
 
     V⁻¹ is kept as S Sᵀ, which stays positive definite however collinear the features are.
     """
+
+    upgrades = (_drop_empty_tables,)
 
     def __init__(self, regularization: float, discounted: bool) -> None:
         self._prior, self._discounted = 1 / regularization, discounted
@@ -199,6 +208,27 @@ class Ridge(Estimator):
             )
         return explained
 
-    def is_sound(self) -> bool:
+    def save(self) -> Tree:
+        u, v = self.context_features, self.item_features
+        features = {"context_features": u.keys[: len(u)], "item_features": v.keys[: len(v)]}
+        return features | {"root": self.root, "b": self.b, "log_det_ratio": self.log_det_ratio}
+
+    def restore(self, saved: Saved) -> None:
+        self.context_features.add(saved.keys("context_features"))
+        self.item_features.add(saved.keys("item_features"))
         size = len(self.context_features) * len(self.item_features)
-        return self.root.shape == (size, size) and self.b.shape == (size,)
+        self.root, self.b = saved.array("root", size, size), saved.array("b", size)
+        self.log_det_ratio = saved.number("log_det_ratio")
+
+
+class RidgePolicy(Policy[Ridge], frozen=True):
+    """A policy on the ridge estimator. `scale` multiplies its exploration, and `regularization` is λ."""
+
+    fixed_options = ("regularization", "discounted")
+    discounted: ClassVar[bool] = True
+
+    scale: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
+    regularization: Annotated[float, Meta(ge=1e-9, le=1e9)] = 1.0
+
+    def estimator(self) -> Ridge:
+        return Ridge(self.regularization, self.discounted)

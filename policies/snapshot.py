@@ -1,41 +1,56 @@
 """A model as bytes: a header, then what it has learned and its catalogue, each with a checksum."""
 
 import struct
-from typing import Annotated
+from collections import deque
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest as hash64
 
 from ..protocol import Error, Settings, limits
 from . import state
-from .arms import check_distinct
-from .catalogue import Edit
-from .features import check_size
+from .catalogue.arms import check_distinct
+from .catalogue.features import check_size
+from .catalogue.items import Edit
+from .feedback.reports import Lesson
 from .model import Model
-from .waiting import Waiting
+from .old_formats import UPGRADES
 
-FORMAT = 1
+FORMAT = 1 + len(UPGRADES)
 """The version of everything stored: these bytes, the log's entries, and the keys in Redis."""
 
-_MAGIC = b"c3bandit"
-HEADER = _MAGIC + struct.pack("<I", FORMAT)
+MAGIC = b"c3bandit"
+_HEADER = struct.Struct("<8sI")  # the magic bytes and the format
 _FRAME = struct.Struct("<QQ")  # a section's length and its XXH3 checksum
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**48)]
 
 
 class _Learned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     settings: Settings
-    version: int
-    edited: int
-    feedback: int
-    observations: int
+    version: _Count
+    edited: _Count
+    feedback: _Count
+    observations: _Count
     lengths: dict[str, dict[str, int]]
-    notes: dict[str, bytes]
-    estimator: dict[str, state.Array]
-    observed: dict[str, state.Array]
-    waiting: tuple[Annotated[float, msgspec.Meta(ge=-(2**48), le=2**48)], list[bytes]]
+    estimator: state.State
+    observed: state.State
+    postponed: list[tuple[int, Lesson]]
+    attachments: dict[str, bytes]
 
 
-_PLAIN = ("version", "edited", "feedback", "observations", "lengths", "notes")
+_PLAIN = ("version", "edited", "feedback", "observations", "lengths")
+
+
+class Contents(NamedTuple):
+    model: Model
+    attachments: dict[str, bytes]  # what the model's owner stored beside it
+
+
+def header(format: int = FORMAT) -> bytes:
+    return _HEADER.pack(MAGIC, format)
 
 
 def framed(content: object) -> bytes:
@@ -43,11 +58,25 @@ def framed(content: object) -> bytes:
     return _FRAME.pack(len(data), hash64(data)) + data
 
 
-def learned_section(model: Model) -> bytes:
-    plain = {name: getattr(model, name) for name in _PLAIN}
-    estimator, observed = state.save(model.estimator), state.save(model.observed)
-    waiting = model.waiting.lag, model.waiting.stored
-    return framed(_Learned(model.settings, estimator=estimator, observed=observed, waiting=waiting, **plain))
+def learned_section(model: Model, attachments: Mapping[str, bytes] | None = None) -> bytes:
+    """Pass it to `verify` before it is stored."""
+    return framed(
+        _Learned(
+            model.settings,
+            **{name: getattr(model, name) for name in _PLAIN},
+            estimator=state.pack(model.estimator.save(), model.estimator.upgrades),
+            observed=state.pack(model.observed.save()),
+            postponed=list(model.postponed),
+            attachments=dict(attachments or {}),
+        )
+    )
+
+
+def verify(learned: bytes) -> bytes:
+    """The section, if it can be loaded again. This does not touch the model, so it may run in a thread."""
+    with _refusing("The model cannot be saved, since its snapshot would not load"):
+        _restored(_section(memoryview(learned))[0], FORMAT)
+    return learned
 
 
 def catalogue_section(model: Model) -> bytes:
@@ -55,26 +84,47 @@ def catalogue_section(model: Model) -> bytes:
 
 
 def dump(model: Model) -> bytes:
-    return HEADER + learned_section(model) + catalogue_section(model)
+    """Raises `Error` rather than give what `load` would refuse."""
+    return header() + verify(learned_section(model)) + catalogue_section(model)
 
 
 def load(data: bytes | bytearray) -> Model:
-    """The model that `dump` wrote. Anything else raises `Error`."""
-    if data[: len(_MAGIC)] != _MAGIC or len(data) < len(HEADER):
+    """The model that `dump` wrote, in this release or an earlier one. Anything else raises `Error`."""
+    return read(data).model
+
+
+def read(data: bytes | bytearray) -> Contents:
+    if not data.startswith(MAGIC) or len(data) < _HEADER.size:
         raise Error("invalid_snapshot", "This is not a c3bandit snapshot")
-    if data[: len(HEADER)] != HEADER:
-        (found,) = struct.unpack_from("<I", data, len(_MAGIC))
-        raise Error("unsupported_format", f"The snapshot has format {found}, and this release reads {FORMAT}")
-    try:
-        learned, rest = _section(memoryview(data)[len(HEADER) :])
+    if not 1 <= (found := _HEADER.unpack_from(data)[1]) <= FORMAT:
+        raise Error(
+            "unsupported_format", f"The snapshot has format {found}, and this release reads up to {FORMAT}"
+        )
+    with _refusing("The snapshot is damaged"):
+        learned, rest = _section(memoryview(data)[_HEADER.size :])
         catalogue, rest = _section(rest)
         if rest:
             raise ValueError("it goes on past its end")
-        return _build(
-            msgspec.msgpack.decode(learned, type=_Learned), msgspec.msgpack.decode(catalogue, type=Edit)
-        )
-    except (ValueError, OverflowError, RecursionError, struct.error, msgspec.DecodeError, Error) as error:
-        raise Error("invalid_snapshot", f"The snapshot is damaged: {error}") from None
+        contents = _restored(learned, found)
+        _restore_catalogue(contents.model, msgspec.msgpack.decode(catalogue, type=Edit))
+        return contents
+
+
+@contextmanager
+def _refusing(what: str) -> Generator[None]:
+    try:
+        yield
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        ArithmeticError,
+        RecursionError,
+        struct.error,
+        msgspec.DecodeError,
+        Error,
+    ) as error:
+        raise Error("invalid_snapshot", f"{what}: {error}") from None
 
 
 def _section(data: memoryview) -> tuple[memoryview, memoryview]:
@@ -85,28 +135,33 @@ def _section(data: memoryview) -> tuple[memoryview, memoryview]:
     return content, rest
 
 
-def _build(learned: _Learned, edit: Edit) -> Model:
+def _restored(section: memoryview, format: int) -> Contents:
+    """The model, as yet without its catalogue."""
+    fields = msgspec.msgpack.decode(section, type=dict[str, Any])
+    for upgrade in UPGRADES[format - 1 :]:
+        fields = upgrade(fields)
+    learned = msgspec.convert(fields, _Learned)
+    if learned.lengths.keys() != {"context", "item"} or learned.edited > learned.version:
+        raise ValueError("its parts do not fit together")
     model = Model(learned.settings)
     for name in _PLAIN:
         setattr(model, name, getattr(learned, name))
-    state.load(model.estimator, learned.estimator)
-    state.load(model.observed, learned.observed)
-    model.waiting = Waiting(*learned.waiting)
+    state.unpack(learned.estimator, model.estimator.restore, model.estimator.upgrades)
+    state.unpack(learned.observed, model.observed.restore)
+    model.postponed = deque(learned.postponed)
+    return Contents(model, learned.attachments)
 
-    size, ends = len(edit.arms.ids), len(edit.arms.ids) if learned.settings.kind == "route" else 0
+
+def _restore_catalogue(model: Model, edit: Edit) -> None:
+    size = len(edit.arms.ids)
+    ends = size if model.task.part == "graph" else 0
     if not (
         edit.replace
-        and model.estimator.is_sound()
-        and model.observed.recent.values.shape[1] == model.observed.older.values.shape[1] == 1
-        and learned.lengths.keys() == {"context", "item"}
-        and 0 <= learned.edited <= learned.version < 2**48
-        and min(learned.feedback, learned.observations) >= 0
         and size <= limits.CATALOGUE_ROWS
         and len(edit.arms.named) in (0, size)
         and len(edit.sources) == len(edit.targets) == ends
     ):
         raise ValueError("its parts do not fit together")
     check_distinct(edit.arms.ids, "items")
-    model.catalogue = type(model.catalogue)(edit)
+    model.catalogue = model.task.catalogue(edit)
     check_size(size, model.catalogue.table.numbers.shape[1], model.catalogue.table.tokens.shape[1])
-    return model

@@ -2,16 +2,7 @@
 
 from .errors import Code, Error, Problem
 from .items import Columns, Edge, EdgeColumns, Features, GraphPatch, GraphPut, Id, Item, ItemsPatch, ItemsPut
-from .messages import (
-    Choice,
-    Feedback,
-    ModelInfo,
-    Observe,
-    Receipt,
-    Recommend,
-    Recommendation,
-    Stats,
-)
+from .messages import Choice, Feedback, ModelInfo, Observe, Receipt, Recommend, Recommendation, Stats
 from .settings import Settings
 
 __all__ = [

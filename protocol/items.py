@@ -94,6 +94,9 @@ class GraphPatch(Message, frozen=True):
     remove: Ids = []
 
 
+Change = ItemsPut | ItemsPatch | GraphPut | GraphPatch
+
+
 class ItemsPage(msgspec.Struct, frozen=True):
     """Part or all of a catalogue, in its order."""
 

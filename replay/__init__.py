@@ -1,0 +1,1 @@
+"""Experiments on simulators, and evaluation on logs."""

@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 from ..protocol import Error
 from ..protocol.settings import DEFAULT_POLICY
 from .game import Game
+from .live.remote import Remote, Server, Session
 from .measures import Run, measure
 from .options import parse_policy
 from .players import Baseline, InProcess, Perfect, Player
-from .remote import Remote, Server, Session
 from .simulators import Round, Scenario
 
 DEFAULT_POLICIES = (DEFAULT_POLICY, "c3ucb", "random")

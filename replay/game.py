@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..policies.features import Floats
-from ..protocol import Feedback, Id
+from ..policies.numeric.arrays import Floats
+from ..protocol import Feedback
 from .players import Player
 from .simulators import Round, World
 from .simulators.base import MODEL
@@ -25,22 +25,16 @@ def expected(world: World[Any], chances: list[float]) -> float:
     """What regret is measured in: a route's chance of delivery, or a list's expected reward."""
     if not world.cascades:
         return sum(chances)
-    if world.settings.kind == "route":
-        return float(np.prod(chances))
-    value = 0.0
-    for chance in reversed(chances):
-        value = chance + (1 - chance) * world.settings.discount * value
-    return value
+    return world.task.objective(world.task.stops(enumerate(chances)), world.settings.discount)
 
 
 def settle(world: World[Any], outcomes: list[float]) -> tuple[list[int], float, float]:
     """The positions that would stop the cascade, the reward, and whether it was a success."""
     if not world.cascades:
         return [], sum(outcomes), np.nan
-    is_list = world.settings.kind == "list"
-    stops = [at for at, outcome in enumerate(outcomes) if outcome == is_list]
-    weight = world.settings.discount ** stops[0] if stops else 0.0
-    return stops, weight if is_list else 1 - weight, bool(stops) == is_list
+    task = world.task
+    stops = task.stops(enumerate(outcomes))
+    return [at for at, _ in stops], task.reward(stops, world.settings.discount), task.reward(stops, 1.0)
 
 
 class Game:
@@ -84,16 +78,9 @@ class Game:
             if player.sees_all or not world.cascades:
                 feedback = Feedback(MODEL, number, outcomes=dict(zip(map(str, ids), outcomes, strict=True)))
             else:
-                feedback = self._report(number, [ids[at] for at in stops[: round.patience]])
+                feedback = world.report(number, [ids[at] for at in stops[: round.patience]])
             wait = scenario.window if scenario.clicks_only and not stops else 0
             self._due[number + max(scenario.delay, wait)].append((player, feedback))
-
-    def _report(self, number: int, stops: list[Id]) -> Feedback:
-        if self.world.settings.kind == "list":
-            return Feedback(MODEL, number, clicked=stops)
-        return (
-            Feedback(MODEL, number, failed_at=stops[0]) if stops else Feedback(MODEL, number, delivered=True)
-        )
 
     def unseen_reward(self, player: Player) -> float:
         """After the game: the mean reward on users kept out of it, who teach nothing. NaN if none were."""

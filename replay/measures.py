@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..policies import Model, Query
-from ..policies.arms import Arms
-from ..policies.base import Draw
-from ..policies.features import Floats, Rows
+from ..policies import Model
+from ..policies.catalogue.arms import Arms
+from ..policies.numeric.arrays import Floats, Rows
 from ..policies.ridge import Ridge
 from .game import Game, Trace
 from .players import Player
@@ -81,6 +80,5 @@ def _links(model: Model, rounds: Sequence[Round]) -> Links:
     for round in rounds:
         given = model.inline(round.request)
         arms = given.arms if given else model.catalogue
-        query = Query(Arms.of_context(round.request.context), arms, np.arange(len(arms)), Draw(0, 0))
-        estimates.append(model.policy.score(model.estimator, query).estimate.clip(0, 1))
+        estimates.append(model.estimates(Arms.of_context(round.request.context), arms))
     return Links(np.mean(estimates, 0), np.mean([round.chances for round in rounds], 0))

@@ -1,1 +1,1 @@
-"""The service: the engine, its store in Redis, HTTP and monitoring."""
+"""The service: the service, its store in Redis, HTTP and monitoring."""

@@ -12,8 +12,8 @@ from over_http import create, ours_on, wrk
 from standard import K, Load, costs, duration, named, once, seconds
 
 from c3bandit.client import AsyncClient, Client, Columns, EdgeColumns, Item, Recommend
-from c3bandit.server.launch import temporary_server
-from c3bandit.server.private_redis import private_redis
+from c3bandit.server.process.private_redis import private_redis
+from c3bandit.server.process.temporary import temporary_server
 
 _NAMES = {"json": "JSON", "msgpack": "MessagePack"}
 COMMAND = Path(sys.executable).with_name("c3bandit")

@@ -15,8 +15,9 @@ import redis
 from standard import K, Load, duration, named
 
 from c3bandit.client import Client, Columns, Item, Recommend
-from c3bandit.server.launch import listen, temporary_server
-from c3bandit.server.private_redis import private_redis
+from c3bandit.server.process.port import listen
+from c3bandit.server.process.private_redis import private_redis
+from c3bandit.server.process.temporary import temporary_server
 
 HERE = Path(__file__).parent
 CONNECTIONS, RUN_S, TURNS = 32, 4, 3

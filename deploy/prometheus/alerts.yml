@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} decides on a stale copy of a model."
 
+      - alert: C3banditWorkersDiffer
+        expr: c3bandit_diverged_copies > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has learned otherwise than another server from the same log."
+
       - alert: C3banditFeedbackStopped
         expr: >-
           max by (model) (increase(c3bandit_model_decisions_total[15m])) > 500

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ..features import Field, Floats, Keys, Rows, Table, column_keys
-from ..slots import Slots
+from ..catalogue.features import Field, Table, column_keys
+from ..numeric.arrays import Floats, Keys, Rows
+from ..numeric.slots import Slots
 from .kernels import Buckets, Singles, find, inlined, kernel, plain
 from .sample import Sample, places_in
 from .scales import standardise, standardised

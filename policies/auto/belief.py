@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.experimental import structref
 
-from ..features import Floats
+from ..numeric.arrays import Floats
 from .basis import Coordinates
 from .ids import IdRows
 from .kernels import kernel

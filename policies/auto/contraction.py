@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Floats, Keys
+from ..numeric.arrays import Floats, Keys
 from . import tokens
 from .gauges import LEVEL, ROUTINE
 from .kernels import Singles, kernel, step

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..features import Floats
+from ..numeric.arrays import Floats
 from .gauges import BEND, DRIFT, INFORMATION, LEVEL, MATCH, PRIOR, ROUTINE, loosen
 from .ids import AGED, CHANGED, FALL, MEAN, OFFSET_PRIOR, RISE, TOUCHED, TRACES, invert, layout
 from .kernels import scalar_step, step

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arms import Arms
-from ..features import TOKEN_VALUE_BITS, Floats, names_by_key
+from ..catalogue.arms import Arms
+from ..catalogue.features import TOKEN_VALUE_BITS, names_by_key
+from ..numeric.arrays import Floats
 from .basis import NORM, Basis
 from .scales import standardised
 from .tokens import Tokens, add_weights

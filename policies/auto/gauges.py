@@ -6,7 +6,7 @@ and the bend of the link. Each is followed by its variance.
 
 import numpy as np
 
-from ..features import Floats
+from ..numeric.arrays import Floats
 from .kernels import inlined, scalar_step
 
 LEVEL, MATCH, BEND = 0, 2, 4

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri  # pyright: ignore[reportAttributeAccessIssue]
 
-from ..features import Floats
+from ..numeric.arrays import Floats
 from .basis import Basis
 from .priors import Evidence, fit_variances, shares
 

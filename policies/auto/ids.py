@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Floats, Keys
-from ..slots import Slots
+from ..numeric.arrays import Floats, Keys
+from ..numeric.slots import Slots
 from .basis import Basis
 from .kernels import Buckets, dot, inlined, multiply, step
 from .priors import Evidence, fit_variances, shares

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiled import compiled
-from ..features import Floats, Keys
-from ..slots import probe
+from ..numeric.arrays import Floats, Keys
+from ..numeric.compilation import compiled
+from ..numeric.slots import probe
 
 Singles = NDArray[np.float32]
 Buckets = NDArray[np.int32]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..features import Floats
+from ..numeric.arrays import Floats
 from .basis import NORM
 from .contraction import Contracted
 from .gauges import bent

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..features import Floats, Keys, Rows
+from ..numeric.arrays import Floats, Keys, Rows
 from . import drift, tokens
 from .basis import RARE, encode
 from .belief import Box

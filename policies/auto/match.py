@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..features import Field, Floats, Table, layout
+from ..catalogue.features import Field, Table, layout
+from ..numeric.arrays import Floats
 from .basis import Basis
 from .kernels import Singles, kernel, plain
 from .scales import BEND, CENTRE, CLIP, GAIN

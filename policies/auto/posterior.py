@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import ndtri
 from threadpoolctl import ThreadpoolController
 
-from ..arms import Arms
 from ..base import LONG_GONE, Draw, Estimator, Observation, Query, Scores
-from ..features import Keys, Table
+from ..catalogue.arms import Arms
+from ..catalogue.features import Table
+from ..numeric.arrays import Keys
 from . import ids, learning, scoring, tokens
 from .belief import Belief, Box, boxed
 from .drift import MEMORY, Drift
@@ -38,8 +39,6 @@ def _one_thread() -> Generator[None]:
 
 class Posterior(Estimator):
     """A Gaussian belief about η = φᵀWψ + the own terms of the id and of rare tokens."""
-
-    waits_for_silences = True
 
     def __init__(self) -> None:
         self.context, self.item = Side(), Side()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Floats, Rows
+from ..numeric.arrays import Floats, Rows
 from .basis import Basis
 from .kernels import kernel
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features import Field, Keys, Rows, Table, column_keys
+from ..catalogue.features import Field, Table, column_keys
+from ..numeric.arrays import Keys, Rows
 from .kernels import Singles, kernel, mixed, plain, step
 
 SIZE = 512

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from ..features import Floats, Rows
+from ..numeric.arrays import Floats, Rows
 from .kernels import Singles, inlined, plain, step
 
 CLIP = 5.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Floats, Keys, Rows
+from ..numeric.arrays import Floats, Keys, Rows
 from . import screening, tokens
 from .basis import encode
 from .belief import Box

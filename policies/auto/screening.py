@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..features import Rows
+from ..numeric.arrays import Rows
 from .basis import NORM, RARE
 from .contraction import Contracted
 from .ids import MEAN, OFFSET_PRIOR, IdRows

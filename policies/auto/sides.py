@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import TOKEN_VALUE_BITS, Floats, Keys, Rows
+from ..catalogue.features import TOKEN_VALUE_BITS
+from ..numeric.arrays import Floats, Keys, Rows
 from .basis import NORM, Basis
 from .sample import SIZE, Sample, places_in
 from .scales import GAIN, fit_scales, standardised

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import Floats, Keys
-from ..slots import Slots
+from ..numeric.arrays import Floats, Keys
+from ..numeric.slots import Slots
 from .basis import Basis
 from .kernels import Buckets, Singles, find, inlined, step
 from .priors import fit_variances, shares

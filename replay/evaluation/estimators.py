@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ...policies.features import Floats, Rows
+from ...policies.numeric.arrays import Floats, Rows
 from .sums import Estimate, Sums
 from .weights import item_weights
 

@@ -9,11 +9,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...policies import Policy
-from ...policies.uniform import Random
+from ...policies.published.uniform import Random
 from ...protocol import Error
+from ..readers.logs.events import Event, Source
+from ..readers.logs.formats import read_log
 from .estimators import DEFAULT, Attention, Chosen, Logged, Tally
-from .events import Event, Source
-from .logs import read_log
 from .shadow import Shadows
 from .sums import Estimate, Sums
 

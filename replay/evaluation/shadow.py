@@ -1,48 +1,31 @@
-"""Policies that shadow a log: each answers a logged decision, and only then learns from it."""
+"""Models that shadow a log: each answers a logged decision, and only then learns from it."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from ...policies import Observation, Policy, Query, Scores
-from ...policies.arms import Arms, check_distinct, ids_of
+from ...policies import Decision, Model, Policy
 from ...policies.auto import C3UcbAuto
-from ...policies.base import Draw
-from ...policies.catalogue import Catalogue, Edit
-from ...policies.choosing import Inline, choose_list, competing
-from ...policies.features import Floats, Rows, check_lengths
-from ...protocol import Error, Id, Item
+from ...policies.catalogue.arms import Arms, Packed, check_distinct, ids_of
+from ...policies.catalogue.features import check_lengths
+from ...policies.catalogue.items import Edit
+from ...policies.feedback.reports import Lesson, Report
+from ...policies.numeric.arrays import Floats, Rows
+from ...policies.tasks import Inline
+from ...protocol import Error, Item, Recommend, Settings
 from ...protocol.errors import quote
-from .events import Event
-
-
-class Learner:
-    def __init__(self, policy: Policy[Any]) -> None:
-        self.policy, self.estimator = policy, policy.estimator()
-
-    def choose(self, query: Query, k: int) -> list[Id]:
-        def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            return self.policy.score(self.estimator, Query(query.context, arms, rows, query.draw, top))
-
-        return choose_list(score, query.arms, query.rows, k, query.draw, self.policy.random_rate).arms.ids
-
-    def predict(self, query: Query, rows: Rows) -> Floats:
-        distinct = np.array(sorted(set(rows.ravel().tolist())), np.intp)
-        scores = self.policy.score(self.estimator, msgspec.structs.replace(query, rows=distinct))
-        return scores.estimate[distinct.searchsorted(rows)]
+from ..readers.logs.events import Event
 
 
 class Shadows:
-    """The policies and the click model, which is the default policy's. Features are encoded once for all."""
+    """A model for each policy, and the click model, which is the default policy's."""
 
     def __init__(self, policies: Mapping[str, Policy[Any]], seed: int) -> None:
-        default = C3UcbAuto()
-        learners = {policy: Learner(policy) for policy in (default, *policies.values())}
-        self._click_model, self._learners = learners[default], list(learners.values())
-        self._targets, self._seed = [learners[policy] for policy in policies.values()], seed
-        self._catalogue = Catalogue()
+        default, settings = C3UcbAuto(), Settings("list", seed=seed)
+        models = {policy: Model(settings, policy) for policy in (default, *policies.values())}
+        self._click_model, self._models = models[default], list(models.values())
+        self._targets = [models[policy] for policy in policies.values()]
         self._inline: Inline | None = None  # the last inline candidates, which the next may well repeat
         self._inlined: list[Item] = []
         self._inline_row_of: dict[str, int] = {}
@@ -52,70 +35,65 @@ class Shadows:
     def follow(self, event: Event) -> None:
         """Keep up with the catalogue."""
         for change in event.changes:
-            arms = self._encode(change.items)
-            edit = Edit(change.replace, arms.pack(), change.remove)
-            if edit.replace:
-                self._catalogue = Catalogue(edit)
-            else:
-                self._catalogue.patch(edit, arms)
-            for learner in self._learners:
-                learner.estimator.survey(arms, stored=True)
+            edit = Edit(change.replace, self._encode(change.items).pack(), change.remove)
+            for model in self._models:
+                model.apply(edit)
 
     def watch(self, event: Event) -> None:
         """Learn from a decision that cannot be scored."""
-        self._learn(
-            event, self._checked(Arms.of_context(event.context), "context"), self._encode(event.shown)
-        )
+        context, shown = self._context(event), self._encode(event.shown)
+        self._learn(event, context, shown, self._click_model.estimates(context, shown), None)
 
     def answer(self, event: Event) -> tuple[int, Rows, Floats]:
         """The number of candidates, then the lists' rows and predicted chances. The logged list is first."""
         self._number += 1
-        context, draw = (
-            self._checked(Arms.of_context(event.context), "context"),
-            Draw(self._seed, self._number),
+        context, catalogue = self._context(event), self._click_model.catalogue
+        given = None if event.candidates is None else self._offer(event.candidates)
+        arms, row_of = (catalogue, catalogue.row_of) if given is None else (given.arms, self._inline_row_of)
+        count, k = (
+            len(row_of) - len(row_of.keys() & set(map(str, event.exclude))),
+            event.slot + len(event.shown),
         )
-        given = None if event.candidates is None else self._offer(event.candidates, draw)
-        row_of = self._catalogue.row_of if given is None else self._inline_row_of
-        query = Query(context, *competing(self._catalogue, given, event.exclude), draw)
-        k = event.slot + len(event.shown)
         check_distinct(ids := ids_of(event.shown), "chosen")
         if not all(str(each) in row_of for each in ids):
             raise Error("invalid_request", f"the shown items {quote(ids)} are not all among the candidates")
-        if len(query.rows) < k:
-            raise Error("invalid_request", f"{len(query.rows)} candidates cannot fill {k} positions")
-        for learner in self._learners:
-            learner.estimator.admit(context, query.arms)
-        chosen = [learner.choose(query, k)[event.slot :] for learner in self._targets]
-        lists = np.array([[row_of[str(each)] for each in some] for some in (ids, *chosen)])
-        predicted = self._click_model.predict(query, lists)
-        self._learn(event, context, query.arms, lists[0])
-        return len(query.rows), lists, predicted
+        if count < k:
+            raise Error("invalid_request", f"{count} candidates cannot fill {k} positions")
 
-    def _offer(self, candidates: list[Item], draw: Draw) -> Inline:
-        size = len(candidates)
+        request = Recommend("shadow", event.context, k=k, exclude=event.exclude, decision_id=self._number)
+        decisions = [model.decide(request, given) for model in self._targets]
+        chosen = [each.arms.ids[event.slot :] for each in decisions]
+        lists = np.array([[row_of[str(each)] for each in some] for some in (ids, *chosen)])
+        distinct = np.array(sorted(set(lists.ravel().tolist())), np.intp)
+        predicted = self._click_model.estimates(context, arms.take(distinct))[distinct.searchsorted(lists)]
+        self._learn(event, context, arms.take(lists[0]), predicted[0], decisions[0].sample)
+        return count, lists, predicted
+
+    def _offer(self, candidates: list[Item]) -> Inline:
         if self._inline is None or candidates != self._inlined:
-            self._inline, self._inlined = Inline(self._encode(candidates), np.full(size, -1)), candidates
+            self._inline = Inline(self._encode(candidates), np.full(len(candidates), -1))
+            self._inlined = candidates
             self._inline_row_of = {str(item.id): row for row, item in enumerate(candidates)}
-        if size:
-            sample = self._inline.arms.sample(draw.salt)
-            for learner in self._learners:
-                learner.estimator.survey(sample, stored=False)
         return self._inline
 
-    def _learn(self, event: Event, context: Arms, arms: Arms, rows: Rows | None = None) -> None:
-        seen = np.array([at for at, outcome in enumerate(event.outcomes) if outcome is not None])
-        observation = Observation(
-            context,
-            arms.take(seen if rows is None else rows[seen]),
-            event.discount**seen,
-            np.array([outcome for outcome in event.outcomes if outcome is not None], float),
-            np.ones(len(seen)),
-            decisions=1,
-            lag=0,
+    def _learn(
+        self, event: Event, context: Arms, shown: Arms, estimates: Floats, sample: Packed | None
+    ) -> None:
+        """Teach every model the logged decision, as the server would have."""
+        version, chances = self._click_model.version, estimates.tolist()
+        decision = Decision(
+            0, version, 0, 0, event.discount, context.pack(), shown.pack(), chances, chances, sample=sample
         )
-        for learner in self._learners:
-            learner.estimator.admit(context, observation.arms)
-            learner.estimator.learn(observation)
+        pairs = zip(map(str, shown.ids), event.outcomes, strict=True)
+        lesson = Lesson(
+            decision, None, Report(outcomes={key: value for key, value in pairs if value is not None})
+        )
+        for model in self._models:
+            model.estimator.admit(context, shown)
+            model.apply(lesson)
+
+    def _context(self, event: Event) -> Arms:
+        return self._checked(Arms.of_context(event.context), "context")
 
     def _encode(self, items: list[Item]) -> Arms:
         check_distinct(ids := ids_of(items), "candidates")

@@ -5,7 +5,7 @@ import math
 import msgspec
 import numpy as np
 
-from ...policies.features import Floats
+from ...policies.numeric.arrays import Floats
 
 Z = 1.959964
 LEAST_SAMPLE = 5

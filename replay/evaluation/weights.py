@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...policies.features import Floats
+from ...policies.numeric.arrays import Floats
 
 
 def item_weights(propensities: Floats, candidates: Floats, exposure: Floats) -> Floats:

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import ParseError
 import networkx as nx
 import numpy as np
 
-from ...policies.features import Rows
+from ...policies.numeric.arrays import Rows
 from ...protocol.errors import quote
 from .files import open_text, unreadable
 from .table import open_table

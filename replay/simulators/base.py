@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from ...policies.features import Floats, Rows
-from ...protocol import Error, GraphPut, Id, ItemsPatch, ItemsPut, Recommend, Settings
+from ...policies.numeric.arrays import Floats, Rows
+from ...policies.tasks import TASKS, Task
+from ...protocol import Error, Feedback, GraphPut, Id, ItemsPatch, ItemsPut, Recommend, Settings
 from ...protocol.settings import ListLength
 
 MODEL = "replay"
@@ -81,6 +82,10 @@ class World(Generic[S]):
         self.prior = _generator(seed if scenario.world is None else scenario.world, 0)  # draws the world
         self.rng = _generator(seed, 1)  # draws the rounds
 
+    @property
+    def task(self) -> Task[Any]:
+        return TASKS[self.settings.kind]
+
     def change(self) -> None:
         """Draw the truth anew."""
         raise NotImplementedError
@@ -95,6 +100,10 @@ class World(Generic[S]):
 
     def baseline(self, request: Recommend) -> list[Id]:
         """What one would choose without learning."""
+        raise NotImplementedError
+
+    def report(self, number: int, stops: list[Id]) -> Feedback:
+        """The feedback on a decision whose cascade stopped at these arms."""
         raise NotImplementedError
 
     def unseen(self, first: int) -> Iterator[Round]:
@@ -135,6 +144,9 @@ class ListWorld(World[S]):
 
     def baseline(self, request: Recommend) -> list[Id]:
         return self.best(request, self.appeal)
+
+    def report(self, number: int, stops: list[Id]) -> Feedback:
+        return Feedback(MODEL, number, clicked=stops)
 
 
 def _generator(seed: int, stream: int) -> np.random.Generator:

@@ -3,11 +3,12 @@
 import networkx as nx
 import numpy as np
 
-from ...policies.features import Floats
-from ...policies.oracles import adjacency, best_route
-from ...protocol import EdgeColumns, Error, GraphPut, Id, Recommend, Settings
+from ...policies.catalogue.adjacency import adjacency
+from ...policies.numeric.arrays import Floats
+from ...policies.tasks.shortest_path import best_route
+from ...protocol import EdgeColumns, Error, Feedback, GraphPut, Id, Recommend, Settings
 from ..readers.network import Network
-from .base import S, World
+from .base import MODEL, S, World
 
 
 class RouteWorld(World[S]):
@@ -46,3 +47,8 @@ class RouteWorld(World[S]):
 
     def baseline(self, request: Recommend) -> list[Id]:
         return self.best(request, self._level)
+
+    def report(self, number: int, stops: list[Id]) -> Feedback:
+        return (
+            Feedback(MODEL, number, failed_at=stops[0]) if stops else Feedback(MODEL, number, delivered=True)
+        )

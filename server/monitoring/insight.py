@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ...policies import Decision, Model
-from ...policies.arms import Arms
+from ...policies.catalogue.arms import Arms
 from ...protocol import Error
 
 _SHOWN = 10

@@ -11,11 +11,11 @@ from typing import Any
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from ..database import Health, Unreachable
-from ..engine import Engine
-from . import board
-from .board import Reading, Summary
+from ..service import Service
+from ..storage.database import Health, Unreachable
+from . import summaries
 from .latency import BOUNDS_S
+from .summaries import Reading, Summary
 from .tally import STOPS
 from .workers import Counters, served_by_model
 
@@ -25,14 +25,14 @@ Rows = Iterable[Sequence[Any]]
 _SIDES = ("policy", "baseline")
 
 
-async def scrape(engine: Engine) -> bytes:
-    workers, readings = await engine.monitor.workers.counters(), None
+async def scrape(service: Service) -> bytes:
+    workers, readings = await service.monitor.workers.counters(), None
     with suppress(Unreachable):
-        names = await engine.store.names()
+        names = await service.store.names()
         with suppress(Unreachable):  # a full Redis can still be read
-            await engine.monitor.publish()
-        readings = await board.read_all(engine.store, names)
-    return await asyncio.to_thread(generate_latest, _Scrape(workers, readings, engine.store.database.health))
+            await service.monitor.publish()
+        readings = await summaries.read_all(service.store, names)
+    return await asyncio.to_thread(generate_latest, _Scrape(workers, readings, service.store.database.health))
 
 
 @dataclass
@@ -112,6 +112,10 @@ def _workers(alive: list[Counters]) -> Iterator[Metric]:
     yield _metric("worker_lag_seconds", "How stale the stalest copy of a model was in use.", "", [[lag_s]])
     entries = max((each.lag_entries for each in alive), default=None)
     yield _metric("worker_lag_entries", "The most log entries that a copy has yet to apply.", "", [[entries]])
+    diverged = sum(each.diverged for each in alive)
+    yield _metric(
+        "diverged_copies", "Copies of a model whose estimates differ from another's.", "", [[diverged]]
+    )
 
 
 def _redis(health: Health) -> Iterator[Metric]:

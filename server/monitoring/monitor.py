@@ -11,11 +11,11 @@ from weakref import WeakKeyDictionary
 
 from ...policies import Decision
 from ...protocol import Error, Feedback, Observe, Receipt
-from ..database import TIMEOUT_S
-from ..replica import Replica
-from ..replicas import Replicas
-from ..upkeep import repeat
-from . import board
+from ..engine.copies import Copies
+from ..engine.model_copy import ModelCopy
+from ..engine.upkeep import repeat
+from ..storage.database import TIMEOUT_S
+from . import summaries
 from .latency import BOUNDS_S, BUCKETS
 from .workers import SHARE_S, Counters, Served, Workers
 
@@ -26,13 +26,15 @@ logger = logging.getLogger("c3bandit")
 
 
 class Monitor:
-    def __init__(self, replicas: Replicas) -> None:
-        self._replicas, self._counters = replicas, Counters()
+    def __init__(self, copies: Copies) -> None:
+        self._copies, self._counters = copies, Counters()
         self.workers = Workers(self._own_counters)
         self._logs_requests = logger.isEnabledFor(logging.DEBUG)
         self._latencies: dict[str, list[int]] = {}  # by chain, since its model was last published
         self._answering: list[int] | None = None  # of the model whose decision is being sent
-        self._published: WeakKeyDictionary[Replica, tuple[float, int]] = WeakKeyDictionary()  # time, version
+        self._published: WeakKeyDictionary[ModelCopy, tuple[float, int]] = (
+            WeakKeyDictionary()
+        )  # time, version
 
     def served(self, route: str, status: int, seconds: float) -> None:
         counts = self._counters.latencies.get((route, status))
@@ -75,15 +77,16 @@ class Monitor:
             logger.debug("received", extra=fields | {"version": receipt.version, "status": receipt.status})
 
     def _served(self, model: str) -> Served:
-        served, replica = self._counters.models.get(model), self._replicas.held.get(model)
-        if served is None or (replica and replica.chain != served.chain):
-            served = self._counters.models[model] = Served(replica.chain if replica else "", time.time())
+        served, copy = self._counters.models.get(model), self._copies.held.get(model)
+        if served is None or (copy and copy.chain != served.chain):
+            served = self._counters.models[model] = Served(copy.chain if copy else "", time.time())
         return served
 
     def _own_counters(self) -> Counters:
-        counters, held = self._counters, self._replicas.held.values()
+        counters, held = self._counters, self._copies.held.values()
         counters.lag_s = max([0.0, *(each.used_at - each.heard_at for each in held)])
         counters.lag_entries = max([0, *(each.head.version - each.at.version for each in held)])
+        counters.diverged = sum(each.has_diverged for each in held)
         counters.time_s = time.time()
         return counters
 
@@ -104,24 +107,23 @@ class Monitor:
         """Publish the models that have changed: the `most` that have waited longest."""
         never = (0.0, -1)
         changed = [
-            replica
-            for replica in self._replicas.held.values()
-            if replica.chain in self._latencies
-            or self._published.get(replica, never)[1] != replica.at.version
+            copy
+            for copy in self._copies.held.values()
+            if copy.chain in self._latencies or self._published.get(copy, never)[1] != copy.at.version
         ]
-        for replica in sorted(changed, key=lambda each: self._published.get(each, never))[:most]:
-            await self.publish_model(replica, time_s)
+        for copy in sorted(changed, key=lambda each: self._published.get(each, never))[:most]:
+            await self.publish_model(copy, time_s)
 
-    async def publish_model(self, replica: Replica, time_s: float | None = None) -> None:
-        version, latencies = replica.at.version, self._latencies.pop(replica.chain, [0] * BUCKETS)
-        self._published[replica] = time.monotonic(), -1  # if its shard is down, the others go first next time
-        await board.publish(replica, latencies, time_s or time.time())
-        self._published[replica] = time.monotonic(), version
+    async def publish_model(self, copy: ModelCopy, time_s: float | None = None) -> None:
+        version, latencies = copy.at.version, self._latencies.pop(copy.chain, [0] * BUCKETS)
+        self._published[copy] = time.monotonic(), -1  # if its shard is down, the others go first next time
+        await summaries.publish(copy, latencies, time_s or time.time())
+        self._published[copy] = time.monotonic(), version
 
     async def forget_deleted_models(self) -> None:
-        for name in set(self._counters.models).difference(await self._replicas.store.names()):
+        for name in set(self._counters.models).difference(await self._copies.store.names()):
             del self._counters.models[name]
-        for chain in set(self._latencies).difference(each.chain for each in self._replicas.held.values()):
+        for chain in set(self._latencies).difference(each.chain for each in self._copies.held.values()):
             del self._latencies[chain]
 
     async def close(self) -> None:

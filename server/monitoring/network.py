@@ -7,10 +7,9 @@ import msgspec
 import numpy as np
 
 from ...policies import Decision, Model
-from ...policies.arms import Arms
-from ...policies.base import Draw, Query
-from ...policies.features import Floats
-from ...policies.graph import Graph
+from ...policies.catalogue.arms import Arms
+from ...policies.catalogue.graph import Graph
+from ...policies.numeric.arrays import Floats
 from ...protocol import Error
 from .insight import favourites
 
@@ -42,7 +41,7 @@ async def network(model: Model, recent: list[Decision]) -> Network | None:
         return None
     arms, context = graph.take(rows), Arms.unpack(recent[-1].context) if recent else Arms.of_context(None)
     try:
-        scores = model.policy.score(model.estimator, Query(context, arms, np.arange(len(rows)), Draw(0, 0)))
+        estimates = model.estimates(context, arms)
     except Error:
         return None
     nodes: dict[str, int] = {}
@@ -55,9 +54,7 @@ async def network(model: Model, recent: list[Decision]) -> Network | None:
     )
     links = [
         Link(name, *pair, estimate, shares.get(name, 0.0))
-        for name, pair, estimate in zip(
-            map(str, arms.ids), ends, scores.estimate.clip(0, 1).tolist(), strict=True
-        )
+        for name, pair, estimate in zip(map(str, arms.ids), ends, estimates.tolist(), strict=True)
     ]
     places = (await asyncio.to_thread(layout, ends)).round(3).tolist()
     return Network([(name, x, y) for name, (x, y) in zip(nodes, places, strict=True)], links)

@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from ..database import Health
-from .board import Reading
+from ..storage.database import Health
+from .summaries import Reading
 
 _ENOUGH = 20  # decisions with no feedback, or times as many as there usually are between two reports
 _PATIENCE_S = 60.0

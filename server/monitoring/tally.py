@@ -2,18 +2,20 @@
 
 from bisect import bisect
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from msgspec import Meta, field
 
 from ...policies import Decision
-from ...policies.cascade import Lesson, Report, examined
+from ...policies.feedback.reports import Lesson, Report
+from ...policies.tasks import TASKS
 from ...protocol import Error, Settings
 from ...protocol.messages import Count
 from ...protocol.settings import Share
+from ..engine.model_copy import ModelCopy
 from .lift import Lift, Sample, lift
 
 STOPS = (*map(str, range(1, 11)), "later", "none")
@@ -80,21 +82,22 @@ class Tally(msgspec.Struct, dict=True):
     unseen: Count = 0  # no lesson so far was about a decision of this version or a later one
 
     @staticmethod
-    def load(stored: bytes | None) -> "Tally":
+    def load(attachments: Mapping[str, bytes]) -> "Tally":
         try:
+            stored = attachments.get("tally")
             return msgspec.msgpack.decode(stored, type=Tally) if stored else Tally()
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Error("invalid_snapshot", f"The snapshot is damaged: {error}") from None
 
-    def dump(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+    def attachments(self) -> dict[str, bytes]:
+        return {"tally": msgspec.msgpack.encode(self)}
 
     @cached_property
     def recent(self) -> deque[Decision]:
         """The latest decisions that were learned from, but for huge ones. They are not stored."""
         return deque(maxlen=_RECENT)
 
-    def count(self, lesson: Lesson, time_s: float, settings: Settings) -> None:
+    def count(self, lesson: Lesson, settings: Settings) -> None:
         decision = lesson.decision
         if settings.holdout != self.holdout:
             self.holdout, self.compared, self.since = settings.holdout, _sides(), self.unseen
@@ -105,36 +108,40 @@ class Tally(msgspec.Struct, dict=True):
             self._add(-1.0, decision, lesson.before)
         elif len(decision.arms.matrix) < _RECENT_BYTES:
             self.recent.append(decision)
-        if lesson.after is None:
-            self.silent += 1
+        self.silent += (lesson.after is None) - (lesson.before is not None and lesson.before.is_silence)
         self._add(1.0, decision, lesson.after)
 
     def _add(self, sign: float, decision: Decision, report: Report | None) -> None:
-        results, is_list, estimates = examined(decision, report), decision.nodes is None, decision.estimates
-        trials, predicted, actual = self.trials, self.predicted, self.actual
-        reach, reward, is_ours = 1.0, 0.0, not decision.observed
-        for index, position, outcome, weight in results:
-            at, weight = bisect(_EDGES, estimate := estimates[index]), sign * weight
+        task, estimates = TASKS[decision.kind], decision.estimates
+        results, trials, predicted, actual = (
+            task.examined(decision, report),
+            self.trials,
+            self.predicted,
+            self.actual,
+        )
+        for arm, _, outcome, weight in results:
+            at, weight = bisect(_EDGES, estimate := estimates[arm]), sign * weight
             trials[at] += weight
             predicted[at] += weight * estimate
             if outcome:
                 actual[at] += weight * outcome
-            # A graded outcome, or a share of the blame, stops that share of the cascade.
-            if (share := outcome if is_list else 1 - outcome) and is_ours:
-                self.stops[min(position, _LATER)] += sign * (stop := reach * share)
-                reward += stop * decision.discount**position
-                reach -= stop
-        if not (is_ours and results):
+        if decision.observed or not results:
             return
-        self.stops[-1] += sign * reach
-        if not is_list:
-            reward = reach if report is None or report.delivered is None else float(report.delivered)
-        self.sides[decision.holdout].add(sign, reward, results[0][2])
+        stops = task.stops([(each.position, each.outcome) for each in results])
+        self.stops[-1] += sign
+        for position, chance in stops:
+            self.stops[min(position, _LATER)] += sign * chance
+            self.stops[-1] -= sign * chance
+        says_delivered = report is not None and report.delivered and not report.is_silence
+        reward = 1.0 if says_delivered else task.objective(stops, decision.discount)
+        first = results[0].outcome if results[0].position == 0 else 0.0
+        self.sides[decision.holdout].add(sign, reward, first)
         if self.holdout and decision.version >= self.since:
-            self.compared[decision.holdout].add(sign, reward, results[0][2])
+            self.compared[decision.holdout].add(sign, reward, first)
             if decision.unit is not None:
-                group = self.groups[decision.holdout].setdefault(decision.unit % _GROUPS, Side())
-                group.add(sign, reward, results[0][2])
+                self.groups[decision.holdout].setdefault(decision.unit % _GROUPS, Side()).add(
+                    sign, reward, first
+                )
 
     def lifts(self, settings: Settings) -> dict[str, Lift]:
         """In "reward" and, for lists, at the "first_position", once both sides have an outcome."""
@@ -143,3 +150,7 @@ class Tally(msgspec.Struct, dict=True):
         found = map(lift, *(side.samples(groups.values()) for side, groups in sides))
         is_current = settings.holdout == self.holdout
         return {name: each for name, each in zip(measures, found, strict=False) if each and is_current}
+
+
+def tally_of(copy: ModelCopy) -> Tally:
+    return cast(Tally, copy.follower)

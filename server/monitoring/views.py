@@ -6,22 +6,22 @@ from contextlib import suppress
 import msgspec
 
 from ...protocol import Settings
-from ..database import Unreachable
-from ..engine import Engine
-from ..store import unknown_model
-from . import board, insight, notices
-from .board import Reading
+from ..service import Service
+from ..storage.database import Unreachable
+from ..storage.store import unknown_model
+from . import insight, notices, summaries
 from .latency import quantile_s
 from .lift import Lift
 from .network import Network, network
 from .notices import Notice
-from .tally import STOPS
+from .summaries import Reading
+from .tally import STOPS, tally_of
 
 _CARDS = 24
 
 
 class Card(msgspec.Struct, frozen=True):
-    """A model at a glance. The history has a column for each of `board.Sums`, and one of `time_s`."""
+    """A model at a glance. The history has a column for each of `summaries.Sums`, and one of `time_s`."""
 
     name: str
     settings: Settings | None  # None until a worker has published the model
@@ -54,7 +54,7 @@ class Detail(msgspec.Struct, frozen=True):
 
 def _card(reading: Reading, step_s: int) -> Card:
     summary, slots, now_s = reading.summary, reading.history, time.time()
-    history = {name: [each.sums[at] for each in slots] for at, name in enumerate(board.Sums._fields)}
+    history = {name: [each.sums[at] for each in slots] for at, name in enumerate(summaries.Sums._fields)}
     return Card(
         reading.name,
         summary.settings if summary else None,
@@ -67,12 +67,12 @@ def _card(reading: Reading, step_s: int) -> Card:
     )
 
 
-async def overview(engine: Engine, match: str, step_s: int) -> Overview:
-    names, health = await engine.store.names(), engine.store.database.health
+async def overview(service: Service, match: str, step_s: int) -> Overview:
+    names, health = await service.store.names(), service.store.database.health
     matching = [name for name in names if match.lower() in name.lower()]
     with suppress(Unreachable):  # a full Redis can still be read
-        await engine.monitor.publish()
-    readings = await board.read_all(engine.store, matching[:_CARDS], step_s)
+        await service.monitor.publish()
+    readings = await summaries.read_all(service.store, matching[:_CARDS], step_s)
     return Overview(
         health.version if health else "Redis",
         list(notices.about_redis(health)) if health else [],
@@ -82,15 +82,15 @@ async def overview(engine: Engine, match: str, step_s: int) -> Overview:
     )
 
 
-async def detail(engine: Engine, name: str, step_s: int) -> Detail:
-    replica = await engine.replicas.current(name)
+async def detail(service: Service, name: str, step_s: int) -> Detail:
+    copy = await service.copies.current(name)
     with suppress(Unreachable):
-        await engine.monitor.publish_model(replica)
-    reading = await board.read(engine.store, name, step_s)
+        await service.monitor.publish_model(copy)
+    reading = await summaries.read(service.store, name, step_s)
     if reading is None or (summary := reading.summary) is None:
         raise unknown_model(name)
-    tally, recent = summary.tally, list(replica.tally.recent)
-    own = list(filter(board.is_policys, recent))
+    tally, recent = summary.tally, list(tally_of(copy).recent)
+    own = list(filter(summaries.is_policys, recent))
     bins = zip(tally.predicted, tally.actual, tally.trials, strict=True)
     return Detail(
         _card(reading, step_s),
@@ -105,7 +105,7 @@ async def detail(engine: Engine, name: str, step_s: int) -> Detail:
         {f"p{p}": [quantile_s(each.latencies, p / 100) for each in reading.history] for p in (50, 99)},
         list(zip(STOPS, tally.stops, strict=True)),
         [(predicted / size, actual / size, size) for predicted, actual, size in bins if size >= 1],
-        await insight.features(replica.model, recent),
+        await insight.features(copy.model, recent),
         insight.favourites(own),
-        await network(replica.model, own),
+        await network(copy.model, own),
     )

@@ -36,6 +36,7 @@ class Counters(msgspec.Struct, array_like=True):
     models: dict[str, Served] = {}
     lag_s: float = 0.0
     lag_entries: int = 0
+    diverged: int = 0  # copies of models
     time_s: float = 0.0
 
     @property

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from c3bandit.cli.main import app
 from c3bandit.policies import make_policy
 from c3bandit.protocol import Edge, Error, Feedback, Item, Recommend
-from c3bandit.replay.evaluation.events import Source
 from c3bandit.replay.evaluation.run import evaluate
+from c3bandit.replay.readers.logs.events import Source
 from support.processes import environment, eventually
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from c3bandit.server.redis_program import conda_program
+from c3bandit.server.process.redis_program import conda_program
 from support.processes import environment
 
 ROOT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ import httpx
 import pytest
 import yaml
 
-from c3bandit.server.redis_program import conda_program
+from c3bandit.server.process.redis_program import conda_program
 from support.processes import COMMAND, Server, environment, eventually, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

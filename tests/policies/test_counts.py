@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 from c3bandit.policies import counts, make_policy
-from c3bandit.policies.features import keys_of
+from c3bandit.policies.catalogue.features import keys_of
 from c3bandit.protocol import Feedback, Recommend
 from support.models import list_model, play, route_model
 

@@ -110,12 +110,15 @@ def test_a_snapshot_with_misshapen_arrays_is_refused_or_harmless(policy):
     play(model := list_model(policy), 30)
     learned = msgspec.msgpack.decode(snapshot.learned_section(model)[16:])
     refused = 0
-    for name, (dtype, shape, data) in learned["estimator"].items():
+    state = learned["estimator"]
+    for name, (dtype, shape, data) in state["arrays"].items():
         if shape and shape[0]:
             cut = [dtype, [shape[0] - 1, *shape[1:]], data[: len(data) // shape[0] * (shape[0] - 1)]]
-            section = snapshot.framed(learned | {"estimator": learned["estimator"] | {name: cut}})
+            section = snapshot.framed(
+                learned | {"estimator": state | {"arrays": state["arrays"] | {name: cut}}}
+            )
             try:
-                damaged = snapshot.load(snapshot.HEADER + section + snapshot.catalogue_section(model))
+                damaged = snapshot.load(snapshot.header() + section + snapshot.catalogue_section(model))
             except Error:
                 refused += 1
             else:

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from c3bandit.policies import observed
+from c3bandit.policies.feedback import observed
 from c3bandit.protocol import Error, Item, Observe, Recommend, Settings
 from c3bandit.protocol.settings import DEFAULT_POLICY
 from support.models import list_model, play, request_for, route_model

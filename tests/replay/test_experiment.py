@@ -5,9 +5,9 @@ from scipy import stats
 
 from c3bandit.protocol import Error
 from c3bandit.replay.experiment import Experiment, run
+from c3bandit.replay.live.remote import borrowed
 from c3bandit.replay.measures import Mean
 from c3bandit.replay.options import parse_policy
-from c3bandit.replay.remote import borrowed
 from c3bandit.replay.simulators import make_scenario
 from c3bandit.replay.simulators.shop import Shop
 from c3bandit.replay.simulators.synthetic import Synthetic

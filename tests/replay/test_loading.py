@@ -1,7 +1,7 @@
 import pytest
 
 from c3bandit.protocol import Edge, Error, Item
-from c3bandit.replay import loading
+from c3bandit.replay.live import loading
 
 ITEMS = [Item(f"item {at}", {"price": at}) for at in range(60)]
 

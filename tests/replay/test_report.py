@@ -5,7 +5,7 @@ import pytest
 
 from c3bandit.replay import reproduction
 from c3bandit.replay.experiment import Experiment, run
-from c3bandit.replay.report import replay_page, reproduction_page
+from c3bandit.replay.reports.replay import replay_page, reproduction_page
 from c3bandit.replay.simulators import make_scenario
 from c3bandit.replay.summary import as_csv
 

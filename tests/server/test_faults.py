@@ -64,7 +64,7 @@ class Faults:
 
         stalled = self.rng.randrange(len(self.servers))
         self.servers[stalled].process.send_signal(signal.SIGSTOP)
-        version, self.traffic.avoided = meta("version"), self.traffic.clients[stalled]
+        version, self.traffic.avoided = meta("head"), self.traffic.clients[stalled]
         try:
             eventually(lambda: meta("base") > version, 180)
         finally:

@@ -8,8 +8,8 @@ import pytest
 import redis
 
 from c3bandit.client import Client
-from c3bandit.server.private_redis import private_redis
-from c3bandit.server.redis_program import conda_program, find_redis
+from c3bandit.server.process.private_redis import private_redis
+from c3bandit.server.process.redis_program import conda_program, find_redis
 from support.processes import Server, eventually, free_port, run
 
 
@@ -96,7 +96,7 @@ def test_sigterm_lets_a_request_in_flight_finish(tmp_path):
         assert server.process.wait(60) == 0
 
 
-def test_silence_during_an_outage_is_not_learned(tmp_path):
+def test_a_silence_whose_window_closed_during_a_stop_is_learned(tmp_path):
     with Server(tmp_path) as server, Client(server.url) as client:
         client.put_model("m", kind="list", feedback_window_s=3)
         client.recommend("m", items=["a"])
@@ -104,7 +104,7 @@ def test_silence_during_an_outage_is_not_learned(tmp_path):
         time.sleep(3)
         server.start()
         eventually(lambda: client.read_log("m").lines)  # closed, though no request loaded the model
-        assert (client.get_model("m").stats.pending, client.get_model("m").stats.observations) == (0, 0)
+        assert (client.get_model("m").stats.pending, client.get_model("m").stats.observations) == (0, 1)
 
 
 def test_the_folder_opens_after_the_program_on_path_changes(tmp_path, monkeypatch):

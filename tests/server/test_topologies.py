@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from c3bandit.client import Client, Error
-from c3bandit.server.redis_program import conda_program
+from c3bandit.server.process.redis_program import conda_program
 from support.processes import RedisServer, Server, certificate, eventually, free_port
 from support.traffic import Traffic
 

@@ -13,7 +13,7 @@ import trustme
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from c3bandit.server.redis_program import find_redis
+from c3bandit.server.process.redis_program import find_redis
 
 COMMAND = str(Path(sys.executable).with_name("c3bandit"))
 

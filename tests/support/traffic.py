@@ -11,7 +11,7 @@ import pytest
 
 from c3bandit.client import Client, Columns, Error, Feedback, Problem, Recommend, calls
 from c3bandit.policies import Model, snapshot, state
-from c3bandit.policies.features import keys_of
+from c3bandit.policies.catalogue.features import keys_of
 from c3bandit.protocol import ItemsPut, Settings
 
 ITEMS = np.random.default_rng(0).standard_normal((12, 3), np.float32).astype(float) / 2
@@ -153,7 +153,7 @@ class Traffic:
         assert ridge.estimator.b == pytest.approx(self.b, abs=1e-6)
         assert counts.feedback + ridge.feedback == self.reports
         assert (default.version, default.observations) == (self.twin.version, self.twin.observations)
-        saved, expected = state.save(default.estimator), state.save(self.twin.estimator)
+        saved, expected = (state.pack(each.estimator.save()).arrays for each in (default, self.twin))
         assert [name for name in saved if saved[name] != expected[name]] == []
 
 

@@ -4,7 +4,7 @@ import pytest
 from c3bandit.policies.auto.basis import NORM, RARE
 from c3bandit.policies.auto.sample import SIZE, Sample
 from c3bandit.policies.auto.sides import MOST_WEIGHTS, fit_bases
-from c3bandit.policies.features import Table, encode
+from c3bandit.policies.catalogue.features import Table, encode
 
 
 def sample_of(table):

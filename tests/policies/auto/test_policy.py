@@ -13,10 +13,10 @@ from scipy.special import expit, ndtr
 from threadpoolctl import threadpool_limits
 
 from c3bandit.policies import Observation, Query, snapshot
-from c3bandit.policies.arms import Arms
 from c3bandit.policies.auto import ids, tokens
 from c3bandit.policies.auto.gauges import LEVEL
 from c3bandit.policies.base import LONG_GONE, Draw
+from c3bandit.policies.catalogue.arms import Arms
 from c3bandit.protocol import Columns, Feedback, Item, ItemsPatch, Recommend
 from support.models import list_model, request_for, route_model
 

@@ -5,13 +5,13 @@ import pytest
 from scipy.special import ndtr
 
 from c3bandit.policies import Observation, Query
-from c3bandit.policies.arms import Arms
 from c3bandit.policies.auto.basis import NORM
 from c3bandit.policies.auto.gauges import BEND
 from c3bandit.policies.auto.ids import OFFSET_PRIOR
 from c3bandit.policies.auto.posterior import Posterior
 from c3bandit.policies.auto.probit import innovation
 from c3bandit.policies.base import Draw
+from c3bandit.policies.catalogue.arms import Arms
 
 IDS = 6
 

@@ -7,11 +7,11 @@ from scipy.special import expit
 from c3bandit.policies import Estimator, Policy, Scores, make_policy, snapshot
 from c3bandit.protocol import Item
 from c3bandit.protocol.log import CatalogueLine, DecisionLine, Shown
-from c3bandit.replay.evaluation.events import Event, Source
 from c3bandit.replay.evaluation.run import Evaluation
-from c3bandit.replay.evaluation.warm_start import warm_start
 from c3bandit.replay.game import play
+from c3bandit.replay.live.warm_start import warm_start
 from c3bandit.replay.players import InProcess
+from c3bandit.replay.readers.logs.events import Event, Source
 from c3bandit.replay.simulators.shop import Shop
 
 SEGMENTS = 8

@@ -4,9 +4,9 @@ import pytest
 
 from c3bandit.policies import make_policy
 from c3bandit.protocol import Error, Item
-from c3bandit.replay.evaluation.events import Source
-from c3bandit.replay.evaluation.logs import read_log
 from c3bandit.replay.evaluation.run import evaluate
+from c3bandit.replay.readers.logs.events import Source
+from c3bandit.replay.readers.logs.formats import read_log
 from support.data import shared
 
 RANDOM = {"random": make_policy("random")}

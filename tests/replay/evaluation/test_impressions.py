@@ -5,10 +5,10 @@ import pytest
 
 from c3bandit.policies import make_policy
 from c3bandit.protocol import Error, Item
-from c3bandit.replay.evaluation.events import Source
-from c3bandit.replay.evaluation.logs import read_log
-from c3bandit.replay.evaluation.names import Names
 from c3bandit.replay.evaluation.run import evaluate
+from c3bandit.replay.live.observation_ids import Names
+from c3bandit.replay.readers.logs.events import Source
+from c3bandit.replay.readers.logs.formats import read_log
 from support.data import shared
 
 from .market import Market

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from c3bandit.protocol import Error, Item
 from c3bandit.protocol.log import CatalogueLine
-from c3bandit.replay.evaluation import own_log
-from c3bandit.replay.evaluation.events import Source
-from c3bandit.replay.evaluation.logs import read_log
+from c3bandit.replay.readers.logs import own_log
+from c3bandit.replay.readers.logs.events import Source
+from c3bandit.replay.readers.logs.formats import read_log
 
 from .market import Market
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from c3bandit.protocol import Error
-from c3bandit.replay.evaluation.events import Source
-from c3bandit.replay.evaluation.warm_start import warm_start
+from c3bandit.replay.live.warm_start import warm_start
+from c3bandit.replay.readers.logs.events import Source
 
 from .market import Market, early_regret
 

@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from c3bandit.client import Client
 from c3bandit.protocol import Error
 from c3bandit.server.config import Config
-from c3bandit.server.engine import Engine
 from c3bandit.server.monitoring import metrics
+from c3bandit.server.service import Service
 from support.processes import RedisServer, Server, eventually
 
 BOUNDS = ("low", "estimate", "high")
@@ -67,7 +67,6 @@ def test_a_path_or_an_unknown_model_never_becomes_a_label(http, name):
 def test_silence_and_lift_are_reported(server, client, name, visit):
     visit(client, name, 30, feedback=False, holdout=0.5, feedback_window_s=0.1)
     eventually(lambda: scrape(server)("model_pending_decisions", model=name) == 0)
-    # A stall of the test's machine counts as an outage, whose silence teaches nothing.
     eventually(lambda: visit(client, name, 5, False) and scrape(server)("model_lift", model=name) is not None)
     value = scrape(server)
     assert value("model_silent_decisions_total", model=name) == value("model_outcomes", model=name) > 0
@@ -161,9 +160,9 @@ def test_a_restart_keeps_the_history_and_logs_hold_no_secret(tmp_path, visit):
 
 def test_a_scrape_loads_no_model(redis_server, client, name, visit):
     async def scraped():
-        engine = Engine(Config(redis_url=redis_server.url))
-        async with engine.running():
-            return await metrics.scrape(engine), set(engine.replicas.held)
+        service = Service(Config(redis_url=redis_server.url))
+        async with service.running():
+            return await metrics.scrape(service), set(service.copies.held)
 
     visit(client, name, 2, k=2)
     line = f'c3bandit_model_feedback_total{{model="{name}"}} 2.0'.encode()

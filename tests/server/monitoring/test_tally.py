@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c3bandit.policies.cascade import Lesson, merge
+from c3bandit.policies.feedback.reports import Lesson
 from c3bandit.protocol import Error, Feedback, Observe
 from c3bandit.server.monitoring.tally import STOPS, Tally
 from support.models import list_model, request_for, route_model
@@ -13,8 +13,12 @@ from support.models import list_model, request_for, route_model
 def teach(tally, model, decision, *reports):
     before = None
     for report in reports:
-        after = None if report is None else merge(decision, before, Feedback("m", decision.id, **report))
-        tally.count(Lesson(decision, before, after), 0.0, model.settings)
+        after = (
+            None
+            if report is None
+            else model.task.merge(decision, before, Feedback("m", decision.id, **report))
+        )
+        tally.count(Lesson(decision, before, after), model.settings)
         before = after
     return tally
 
@@ -57,7 +61,7 @@ def test_a_route_earns_its_delivery():
 
 def test_an_observation_counts_for_calibration_alone():
     model, tally = list_model(holdout=0.5), Tally()
-    tally.count(model.observe(Observe("m", decision_id=1, shown=[0, 1], clicked=[1])), 0.0, model.settings)
+    tally.count(model.observe(Observe("m", decision_id=1, shown=[0, 1], clicked=[1])), model.settings)
     assert (sum(tally.trials), tally.sides[0].outcomes, stops(tally)) == (2, 0, {})
 
 
@@ -75,9 +79,9 @@ def test_corrections_leave_what_the_last_report_alone_would(reports, decision_id
     model = list_model(items=12, k=12, discount=0.8, holdout=0.5)
     decision, merged = model.decide(request_for(model, decision_id)), None
     for report in reports:
-        merged = merge(decision, merged, Feedback("m", decision_id, **report))
+        merged = model.task.merge(decision, merged, Feedback("m", decision_id, **report))
     at_once = Tally()
-    at_once.count(Lesson(decision, None, merged), 0.0, model.settings)
+    at_once.count(Lesson(decision, None, merged), model.settings)
     assert sums(teach(Tally(), model, decision, *reports)) == pytest.approx(sums(at_once), abs=1e-9)
 
 
@@ -90,9 +94,9 @@ def test_a_new_holdout_starts_the_comparison_afresh():
 
     model.apply(model.configure(msgspec.structs.replace(model.settings, holdout=0.2)))
     assert tally.lifts(model.settings) == {}
-    before = merge(early[0], None, Feedback("m", 0, clicked=[]))
-    after = merge(early[0], before, Feedback("m", 0, clicked=early[0].arms.ids))
-    tally.count(Lesson(early[0], before, after), 0.0, model.settings)
+    before = model.task.merge(early[0], None, Feedback("m", 0, clicked=[]))
+    after = model.task.merge(early[0], before, Feedback("m", 0, clicked=early[0].arms.ids))
+    tally.count(Lesson(early[0], before, after), model.settings)
     teach(tally, model, model.decide(request_for(model, 99)), {"clicked": []})
     assert [sum(side.outcomes for side in pair) for pair in (tally.sides, tally.compared)] == [21, 1]
     assert [sum(side.reward for side in pair) for pair in (tally.sides, tally.compared)] == [1, 0]
@@ -101,7 +105,7 @@ def test_a_new_holdout_starts_the_comparison_afresh():
 def test_a_stored_tally_loads_as_it_was():
     model = list_model(holdout=0.5)
     tally = teach(Tally(), model, model.decide(request_for(model, 0)), None)
-    assert Tally.load(tally.dump()) == tally != Tally.load(None)
+    assert Tally.load(tally.attachments()) == tally != Tally.load({})
 
 
 @pytest.mark.parametrize(
@@ -109,7 +113,7 @@ def test_a_stored_tally_loads_as_it_was():
 )
 def test_a_damaged_tally_is_refused(stored):
     with pytest.raises(Error, match="snapshot is damaged"):
-        Tally.load(msgspec.msgpack.encode(stored))
+        Tally.load({"tally": msgspec.msgpack.encode(stored)})
 
 
 def test_returning_units_widen_the_interval():
@@ -120,6 +124,6 @@ def test_returning_units_widen_the_interval():
             user = number % 40
             decision = model.decide(request_for(model, number, unit=user if has_unit else None))
             teach(tally, model, decision, {"clicked": decision.arms.ids[: user % 2]})
-        found = Tally.load(tally.dump()).lifts(model.settings)["reward"]
+        found = Tally.load(tally.attachments()).lifts(model.settings)["reward"]
         widths.append(found.high - found.low)
     assert widths[1] > 4 * widths[0]

@@ -4,12 +4,12 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from c3bandit.protocol import Feedback, Recommend, Settings
-from c3bandit.server.database import Health
 from c3bandit.server.monitoring import notices
-from c3bandit.server.monitoring.board import Progress, Reading, Summary
 from c3bandit.server.monitoring.latency import BOUNDS_S, BUCKETS, quantile_s
 from c3bandit.server.monitoring.network import layout
+from c3bandit.server.monitoring.summaries import Progress, Reading, Summary
 from c3bandit.server.monitoring.tally import Side, Tally
+from c3bandit.server.storage.database import Health
 
 
 def detail(http, name, **query):

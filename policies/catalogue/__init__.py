@@ -1,0 +1,1 @@
+"""What a model chooses among: features, items and links."""

@@ -1,0 +1,1 @@
+"""Reports on decisions, and what they say was examined."""

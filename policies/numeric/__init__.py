@@ -1,0 +1,1 @@
+"""Array types, a hash table and compilation."""

@@ -1,0 +1,1 @@
+"""The policies from the literature, one to a file."""

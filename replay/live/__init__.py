@@ -1,0 +1,1 @@
+"""What drives a live server: replays, the demo, loading and warm starts."""

@@ -1,0 +1,47 @@
+"""Ids under which a model remembers logged decisions, so that it learns each once."""
+
+import re
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_128_hexdigest as digest
+
+from ..readers.logs.events import Event
+
+_UNIQUE_ID_CHARS = 16  # a shorter id may be a counter that starts again in the next file
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+class Names:
+    """A decision that identifies itself has the same id in any file.
+
+    Any other is known by all the decisions up to it. So equal rows stay apart, and a file that has grown
+    keeps the ids of its earlier rows.
+    """
+
+    def __init__(self) -> None:
+        self._chain = ""
+
+    def next(self, event: Event) -> str:
+        date, clock = _moment(event.time)
+        facts: list[Any] = [str(event.id), date, clock, event.slot, [str(item.id) for item in event.shown]]
+        if event.id is not None and (clock or len(str(event.id)) >= _UNIQUE_ID_CHARS):
+            return digest(msgspec.json.encode(facts))
+        facts += self._chain, event.context, event.outcomes
+        self._chain = digest(msgspec.json.encode(facts, order="sorted"))
+        return self._chain
+
+
+def _moment(time: float | str | None) -> tuple[list[int], list[int]]:
+    """What is left of a date and a time of day, however a spreadsheet respells them."""
+    text = str(time or "").lower()
+    if re.fullmatch(r"\d{9,}(\.\d*)?", text):  # seconds since 1970, or finer
+        return [], [int(text[:10].rstrip("."))]
+    clock = re.search(r"(\d\d?):(\d\d)", text)
+    date = text[: clock.start()] if clock else text
+    months = [number for number, name in enumerate(_MONTHS, 1) if name in date]
+    numbers = sorted(months + [int(each[-2:]) for each in re.findall(r"\d+", date)])
+    if not clock:
+        return numbers, []
+    hour = int(clock[1]) % 12 + 12 * text.endswith("pm") if text.endswith(("am", "pm")) else int(clock[1])
+    return numbers, [hour, int(clock[2])]

@@ -1,0 +1,67 @@
+"""Trains a live model on a log, through /observe."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...client import Client
+from ...protocol import Error, Observe, Problem, limits
+from ..readers.logs.events import Event, Source
+from ..readers.logs.formats import read_log
+from .loading import parts
+from .observation_ids import Names
+
+_BATCH_BYTES = 2**22
+_FEW_CANDIDATES = 100  # these go along, since the shown items alone are a biased sample of the features
+
+
+def warm_start(client: Client, model: str, source: Source) -> Counter[str]:
+    """Counts the decisions that were `learned`, a `duplicate` of one learned before, or `silent`."""
+    counts, is_route = Counter[str](), client.get_model(model).kind == "route"
+
+    def observations() -> Iterator[tuple[int, Observe]]:
+        names = Names()
+        for event in read_log(source):
+            if event.is_route != is_route:
+                kinds = ("list", "route")
+                cause = f"this is a {kinds[event.is_route]}, but {model} is a {kinds[is_route]} model"
+                raise source.refusal(event.line, cause)
+            name = names.next(event)
+            if any(outcome is not None for outcome in event.outcomes):
+                yield event.line, observation(model, name, event)
+            else:
+                counts["silent"] += 1
+
+    try:
+        for batch in parts(observations(), _BATCH_BYTES, limits.BATCH_ENTRIES):
+            lines, requests = zip(*batch, strict=True)
+            for line, result in zip(lines, client.observe_batch(requests), strict=True):
+                if not isinstance(result, Problem):
+                    counts[result.status] += 1
+                elif result.code == "decision_conflict":  # it was learned with other features or feedback
+                    counts["duplicate"] += 1
+                else:
+                    raise source.refusal(line, result.detail)
+    except Error as error:
+        if not counts["learned"]:
+            raise
+        advice = "What was learned until then is kept, and will not count twice when you run this again"
+        raise Error(error.code, f"{error.detail}. {advice}") from None
+    if not counts:
+        raise Error("invalid_request", f"{source.path} holds no decisions")
+    return counts
+
+
+def observation(model: str, name: str, event: Event) -> Observe:
+    pairs = zip(event.shown, event.outcomes, strict=True)
+    outcomes = {item.id: outcome for item, outcome in pairs if outcome is not None}
+    given = event.candidates if event.candidates and len(event.candidates) <= _FEW_CANDIDATES else event.shown
+    return Observe(
+        model,
+        event.context,
+        items=None if event.is_route else [*given],
+        edges=[*given] if event.is_route else None,
+        decision_id=name,
+        shown=event.order or [item.id for item in event.shown],
+        outcomes=None if event.failed_somewhere else outcomes,
+        delivered=False if event.failed_somewhere else None,
+    )

@@ -1,0 +1,67 @@
+"""A logged decision, in the one form that every reader gives."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ....protocol import Error, Features, Id, Item
+from ....protocol.errors import quote
+from ....protocol.log import CatalogueLine
+from ..files import open_text, unreadable
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    line: int
+    id: Id | None
+    time: float | str | None
+    context: Features | None
+    shown: list[Item]
+    outcomes: list[float | None]  # None where it was not examined
+    propensities: list[float] = []  # of each item at its position, given the items above it
+    candidates: list[Item] | None = None  # what competed; None for the catalogue
+    changes: Sequence[CatalogueLine] = ()  # to the catalogue, since the event before
+    exclude: list[Id] = []
+    order: list[Id] | None = None  # as the user saw them, if that differs
+    discount: float = 1.0
+    slot: int = 0  # the position of a row that stands alone
+    weight: float = 1.0  # how many decisions it stands for
+    cascades: bool = True  # if not, every position is examined and the reward is their sum
+    is_route: bool = False
+    failed_somewhere: bool = False  # a route, at an unknown link
+    flaw: str | None = None  # why no policy can be scored on it, as it follows "12 decisions"
+
+
+@dataclass
+class Source:
+    """A log file, how to read it, and what its reader has to tell."""
+
+    path: Path
+    items: Path | None = None  # the candidates of an impression table
+    reward_range: tuple[float, float] = (0.0, 1.0)
+    progress: Callable[[float], object] = lambda share: None
+    notes: list[str] = field(default_factory=list)
+
+    def refusal(self, line: int, cause: object) -> Error:
+        return unreadable(self.path, str(cause), line)
+
+    def outcome(self, reward: float, line: int) -> float:
+        low, high = self.reward_range
+        if not low <= reward <= high:
+            raise self.refusal(
+                line,
+                f"the reward {quote(reward)} is outside {low:g} to {high:g}; give --reward-range LOW HIGH",
+            )
+        return (reward - low) / (high - low)
+
+    def lines(self) -> Generator[tuple[int, str], None, None]:
+        """The lines that are not blank, with their numbers."""
+        size, done = self.path.stat().st_size, 0
+        with open_text(self.path) as file:
+            for number, line in enumerate(file, 1):
+                done += len(line)
+                if number % 256 == 0:
+                    self.progress(done / size)
+                if not line.isspace():
+                    yield number, line

@@ -1,0 +1,124 @@
+"""The decision log: settled decisions and the catalogues that they chose from, a page at a time."""
+
+import asyncio
+from collections import deque
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...policies.catalogue.arms import Packed
+from ...policies.catalogue.items import Edit
+from ...policies.tasks import TASKS
+from ...protocol import Error, Item
+from ...protocol.log import LOG_FORMAT, CatalogueLine, DecisionLine, GapLine, LogLine, Shown
+from ..storage.records import CATALOGUE_HEAD, Settled
+from ..storage.store import ModelStore
+
+
+class Cursor(NamedTuple):
+    """How far a reader has come in the decisions and in the catalogues of one chain."""
+
+    chain: str = ""
+    decisions: int = 0
+    catalogues: int = 0
+
+    def __str__(self) -> str:
+        return "{}-{}-{}".format(*self)
+
+    @staticmethod
+    def parse(text: str | None) -> "Cursor":
+        if not text:
+            return Cursor()
+        chain, *numbers = text.split("-")
+        if len(numbers) != 2 or not all(n.isascii() and n.isdigit() and len(n) < 16 for n in numbers):
+            raise Error("invalid_request", "`after` must be the cursor that an earlier page gave")
+        return Cursor(chain, *map(int, numbers))
+
+
+_decode_settled = msgspec.msgpack.Decoder(Settled).decode
+
+
+async def read_page(store: ModelStore, after: Cursor, limit: int) -> tuple[bytes, Cursor]:
+    """Up to `limit` decisions as JSON Lines, each after the catalogue lines that it needs."""
+    chain, start, stored = await store.page("history", after.decisions, limit)
+    lines: list[LogLine] = []
+    if after.chain not in ("", chain):
+        lines.append(GapLine(format=LOG_FORMAT, missed=None))
+        after = Cursor()
+        chain, start, stored = await store.page("history", 0, limit)
+    if start > after.decisions:
+        lines.append(GapLine(format=LOG_FORMAT, missed=start - after.decisions))
+
+    settled = list(map(_decode_settled, stored))
+    needed = max(
+        (each.decision.edited for each in settled if each.offer and not each.offer.candidates), default=-1
+    )
+    catalogues, catalogues_at = await _catalogues(store, after.catalogues, needed)
+
+    def encode() -> bytes:
+        for sequence, each in enumerate(settled, start):
+            while catalogues and catalogues[0][0] <= each.decision.edited:
+                lines.append(_catalogue_line(*catalogues.popleft()))
+            lines.append(_decision_line(sequence, each))
+        return msgspec.json.Encoder().encode_lines(lines)
+
+    return await asyncio.to_thread(encode), Cursor(chain, start + len(settled), catalogues_at)
+
+
+async def _catalogues(store: ModelStore, start: int, needed: int) -> tuple[deque[tuple[int, bytes]], int]:
+    """The kept catalogue entries from `start` up to the version `needed`, and the index after them."""
+    found: deque[tuple[int, bytes]] = deque()
+    while needed >= 0:
+        _, start, stored = await store.page("catalogues", start, 256)
+        versions = [int(CATALOGUE_HEAD.unpack_from(each)[0]) for each in stored]
+        wanted = [
+            (version, each) for version, each in zip(versions, stored, strict=True) if version <= needed
+        ]
+        found += wanted
+        start += len(wanted)
+        if not stored or versions[-1] >= needed:
+            break
+    return found, start
+
+
+def _items(packed: Packed) -> list[Item]:
+    return list(map(Item, packed.ids, packed.features()))
+
+
+def _catalogue_line(version: int, stored: bytes) -> CatalogueLine:
+    edit = msgspec.msgpack.decode(memoryview(stored)[CATALOGUE_HEAD.size :], type=Edit)
+    return CatalogueLine(
+        format=LOG_FORMAT, version=version, replace=edit.replace, items=_items(edit.arms), remove=edit.remove
+    )
+
+
+def _decision_line(sequence: int, settled: Settled) -> DecisionLine:
+    decision, offer = settled.decision, settled.offer
+    settled_by = "feedback" if settled.report else "silence" if settled.taught_by_silence else "nothing"
+    examined = [] if settled_by == "nothing" else TASKS[decision.kind].examined(decision, settled.report)
+    results: dict[int, Any] = {each[0]: each[1:] for each in examined}
+    reply = decision.reply("")
+    chosen = [
+        Shown(choice.id, features, choice.score, choice.estimate, choice.propensity, *results.get(index, ()))
+        for index, (choice, features) in enumerate(
+            zip(reply.items or reply.edges or (), decision.arms.features(), strict=True)
+        )
+    ]
+    return DecisionLine(
+        format=LOG_FORMAT,
+        sequence=sequence,
+        decision_id=decision.id,
+        time=settled.time_ms / 1000,
+        kind=decision.kind,
+        version=decision.version,
+        discount=decision.discount,
+        holdout=decision.holdout,
+        context=decision.context.features()[0],
+        chosen=chosen,
+        settled_by=settled_by,
+        nodes=decision.nodes,
+        random_rate=offer.random_rate if offer else 0.0,
+        candidates=_items(offer.candidates) if offer and offer.candidates else None,
+        catalogue=decision.edited if offer and not offer.candidates else None,
+        exclude=offer.exclude if offer else [],
+    )

@@ -1,0 +1,1 @@
+"""The HTTP layer: access, bodies, endpoints and the OpenAPI document."""

@@ -1,0 +1,176 @@
+"""The endpoints for models, and for health."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from ...policies import snapshot
+from ...protocol import GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, limits
+from ...protocol.items import Edited, GraphPage, ItemsPage
+from ...protocol.log import CURSOR_HEADER
+from ...protocol.messages import ModelList
+from ...protocol.settings import Name
+from ..engine import decision_log
+from ..service import Service
+from ..storage.database import Unreachable
+from ..storage.store import ModelStore
+from . import codecs
+from .calls import CALLS, Call
+from .openapi import BINARY, described
+
+T = TypeVar("T")
+
+_CHUNK_BYTES = 2**20
+
+router = APIRouter()
+
+
+def service_of(request: Request) -> Service:
+    return request.app.state.service
+
+
+async def _valid_name(name: Annotated[str, Path(examples=["shop", "backbone"])]) -> str:
+    return codecs.JSON.decode(msgspec.json.encode(name), Name)  # pyright: ignore[reportArgumentType]
+
+
+ModelName = Annotated[str, Depends(_valid_name)]
+Offset = Annotated[int, Query(ge=0, le=limits.CATALOGUE_ROWS)]
+Limit = Annotated[int, Query(ge=1, le=limits.CATALOGUE_ROWS)]
+
+
+def _codecs(request: Request) -> tuple[codecs.Codec, codecs.Codec]:
+    return codecs.negotiate(dict(request.scope["headers"]))
+
+
+def _body(request: Request, kind: type[T]) -> T:
+    return _codecs(request)[0].decode(request.scope["body"], kind)
+
+
+def respond(request: Request, value: object, status: int = 200) -> Response:
+    return as_response(_codecs(request)[1].reply(value, status))
+
+
+def as_response(reply: codecs.Reply) -> Response:
+    response = Response(reply.body, reply.status)
+    response.raw_headers = reply.headers
+    return response
+
+
+def _add_call(path: str, call: Call) -> None:
+    """The middleware answers these before FastAPI sees them; here they get their place in the document."""
+
+    async def endpoint(request: Request) -> Response:
+        given = _codecs(request)[0]
+        return respond(request, await request.app.state.calls.answer(call, request.scope["body"], given))
+
+    name = path[1:].replace("/", "_")
+    router.post(path, name=name, summary=call.summary, **described("decisions", call.reply, call.request))(
+        endpoint
+    )
+
+
+for _path, _call in CALLS.items():
+    _add_call(_path, _call)
+
+
+@router.get("/models", **described("models", ModelList))
+async def list_models(request: Request) -> Response:
+    return respond(request, ModelList(await service_of(request).models.all()))
+
+
+@router.put("/models/{name}", **described("models", ModelInfo, Settings, statuses=(200, 201)))
+async def put_model(request: Request, name: ModelName) -> Response:
+    """Creates a model (201), or replaces its settings (200) and keeps its seed and what it has learned."""
+    models = service_of(request).models
+    created = await models.put(name, _body(request, Settings))
+    return respond(request, await models.info(name), 201 if created else 200)
+
+
+@router.get("/models/{name}", **described("models", ModelInfo))
+async def get_model(request: Request, name: ModelName) -> Response:
+    return respond(request, await service_of(request).models.info(name))
+
+
+@router.delete("/models/{name}", **described("models", None, statuses=(204,)))
+async def delete_model(request: Request, name: ModelName) -> Response:
+    await service_of(request).models.delete(name)
+    return Response(status_code=204)
+
+
+def _add_contents(part: str, page: Any, put: Any, patch: Any) -> None:
+    async def read(
+        request: Request, name: ModelName, offset: Offset = 0, limit: Limit = limits.CATALOGUE_ROWS
+    ) -> Response:
+        return respond(request, await service_of(request).models.contents(name, part, offset, limit))
+
+    async def edit(request: Request, name: ModelName) -> Response:
+        change = _body(request, put if request.method == "PUT" else patch)
+        return respond(request, await service_of(request).models.edit(name, change))
+
+    path = f"/models/{{name}}/{part}"
+    router.put(path, name=f"replace_{part}", **described(part, Edited, put))(edit)
+    router.patch(path, name=f"edit_{part}", **described(part, Edited, patch))(edit)
+    router.get(path, name=f"get_{part}", **described(part, page))(read)
+
+
+_add_contents("items", ItemsPage, ItemsPut, ItemsPatch)
+_add_contents("graph", GraphPage, GraphPut, GraphPatch)
+
+
+@router.get("/models/{name}/snapshot", **described("models", BINARY))
+async def export_snapshot(request: Request, name: ModelName) -> Response:
+    """The whole model as one file."""
+    sections = await service_of(request).models.export(name)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        for section in sections:
+            for start in range(0, len(section), _CHUNK_BYTES):
+                yield section[start : start + _CHUNK_BYTES]
+
+    return StreamingResponse(
+        chunks(), headers={"content-length": str(sum(map(len, sections)))}, media_type=BINARY
+    )
+
+
+@router.put("/models/{name}/snapshot", **described("models", ModelInfo, BINARY))
+async def restore_snapshot(request: Request, name: ModelName) -> Response:
+    """Replaces or creates the model from an exported file. Decisions that wait for feedback are dropped."""
+    data, models = bytearray(), service_of(request).models
+    async for chunk in request.stream():
+        data += chunk
+        if len(data) >= len(snapshot.MAGIC) and not data.startswith(snapshot.MAGIC):
+            break  # it will be refused, whatever follows
+    await models.restore(name, data)
+    return respond(request, await models.info(name))
+
+
+@router.get("/models/{name}/log", **described("models", "application/x-ndjson"))
+async def read_log(
+    request: Request,
+    name: ModelName,
+    after: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000,
+) -> Response:
+    """Settled decisions as JSON Lines. Pass the `c3bandit-cursor` header as `after` for the next page."""
+    store = ModelStore(service_of(request).store, name)
+    page, cursor = await decision_log.read_page(store, decision_log.Cursor.parse(after), limit)
+    return Response(page, headers={CURSOR_HEADER: str(cursor)}, media_type="application/x-ndjson")
+
+
+@router.get("/healthz", **described("health", dict[str, str]))
+async def liveness(request: Request) -> Response:
+    return respond(request, {"status": "ok"})
+
+
+@router.get("/readyz", **described("health", dict[str, Any]))
+async def readiness(request: Request) -> Response:
+    """Whether Redis takes writes, and how durable they are."""
+    store = service_of(request).store
+    await store.test_write()
+    if (health := store.database.health) is None:
+        raise Unreachable("it has not been inspected yet")
+    redis = {"topology": health.topology, "persistence": health.persistence, "replicas": health.replicas}
+    return respond(request, {"status": "ready", "redis": redis})

@@ -1,0 +1,1 @@
+"""Starting and stopping: the port, the workers and the private Redis."""

@@ -1,0 +1,53 @@
+-- Makes uploaded sections the model's snapshot. 'create' and 'restore' start a new chain.
+local NEW_STATE, NEW_CATALOGUE = KEYS[#KEYS - 1], KEYS[#KEYS]
+local mode, version, hash = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+
+local function adopt(upload, key)
+  call('UNLINK', key)
+  call('RENAME', upload, key)
+  call('PERSIST', key)
+end
+
+local function refuse()
+  call('UNLINK', NEW_STATE, NEW_CATALOGUE)
+  return 0
+end
+
+local function is_whole(upload)
+  return call('HLEN', upload) - 1 == tonumber(string.match(call('HGET', upload, 'tag') or '', '%d+$'))
+end
+
+local has_catalogue = is_whole(NEW_CATALOGUE)
+if not is_whole(NEW_STATE) then return refuse() end
+
+if mode == 'snapshot' then
+  local is_new = call('HGET', STATE, 'tag') ~= call('HGET', NEW_STATE, 'tag')
+  if hash_at(version) ~= hash or version < meta.snapshot_at or not is_new then return refuse() end
+  if not has_catalogue and tonumber(ARGV[4]) > meta.snapshot_at then return refuse() end
+  -- Trim only up to the snapshot before, so that a worker which is a little behind need not reload.
+  local base = meta.snapshot_at
+  set('base_hash', hash_at(base))
+  call('LTRIM', LOG, whole(base - meta.base), -1)
+  set('base', base)
+  call('ZREMRANGEBYSCORE', REMOVED, '-inf', whole(base))
+  set('barrier', math.max(meta.barrier, math.min(base, meta.removed_at)))
+else
+  if not has_catalogue or mode == 'create' and meta.format then return refuse() end
+  if (meta.format or 0) > FORMAT or (meta.learner or 0) > LEARNER then return refuse() end
+  call('UNLINK', unpack(KEYS, 1, #KEYS - 2))
+  for _, name in ipairs({ 'head', 'base', 'barrier', 'changed_at' }) do set(name, version) end
+  for _, name in ipairs({ 'hash', 'base_hash', 'chain' }) do set(name, hash) end
+  for _, name in ipairs({ 'removed_at', 'kept_from', 'kept_room', 'history_first', 'history_bytes',
+    'catalogues_first', 'catalogues_bytes' }) do set(name, 0) end
+  set('kept_to', -1)
+  set('edited_at', tonumber(ARGV[4]))
+  set('decisions', tonumber(ARGV[5]))
+  set('format', FORMAT)
+  set('learner', LEARNER)
+  start_timing()
+end
+adopt(NEW_STATE, STATE)
+if has_catalogue then adopt(NEW_CATALOGUE, CATALOGUE) end
+set('snapshot_at', version)
+save()
+return 1

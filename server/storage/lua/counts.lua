@@ -1,0 +1,4 @@
+-- Decisions recorded, decisions that wait for feedback, and whether any is due to be closed.
+local due = call('ZRANGE', DUE, 0, 0, 'WITHSCORES')[2]
+local is_due = due and tonumber(due) <= now_ms()
+return { meta.decisions or 0, pending(), is_due and 1 or 0 }

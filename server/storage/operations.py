@@ -1,0 +1,96 @@
+"""What a worker and exchange.lua say to each other. The script reads and builds these by field name."""
+
+from typing import Any
+
+import msgspec
+
+STALE, DONE, NEEDS_CATALOGUE = -1, 0, -2
+"""Results of an operation, beside a version or stored bytes."""
+
+NO_REPORT = msgspec.msgpack.encode(None)
+EVERYTHING = b"*"
+
+
+class Terms(msgspec.Struct, frozen=True, gc=False):
+    """Where the worker's copy stands, and the settings that it has there."""
+
+    version: int
+    hash: bytes
+    window_ms: int
+    learns_silence: bool
+    first_grace_ms: int
+    least_grace_ms: int
+    retention_bytes: int
+    quota: int  # the most decisions whose window may be closed
+
+
+class Operation(msgspec.Struct, frozen=True, gc=False):
+    """A subclass runs the function of its name in exchange.lua."""
+
+
+class Read(Operation, frozen=True):
+    """Gives an open decision and its report, or nothing."""
+
+    id: str
+
+
+class Decide(Operation, frozen=True):
+    """Stores a decision. Gives the stored one instead if its id is taken."""
+
+    id: str
+    record: bytes
+    version: int  # that it was scored at
+    keys: bytes  # of its arms, 8 bytes each
+    offer: bytes  # empty unless it was randomised
+    catalogue: int | bool  # the version of the catalogue that the decision log needs, or False
+
+
+class Merge(Operation, frozen=True):
+    """Replaces the report `before` by `after`. If that or `record` is not what is stored, gives what is."""
+
+    id: str
+    record: bytes
+    before: bytes
+    after: bytes
+    is_stop: bool  # the first news of a click or a loss
+
+
+class Append(Operation, frozen=True):
+    """Appends an entry that needs no check."""
+
+    entry: bytes
+
+
+class Edit(Operation, frozen=True):
+    entry: bytes
+    version: int  # that it was checked against
+    removed: bytes  # the keys of the ids that it removes, or EVERYTHING
+
+
+class Configure(Operation, frozen=True):
+    entry: bytes
+    version: int  # that it was checked against
+    starts_afresh: bool  # it replaces the estimator, so no lesson may have come since
+
+
+class KeepCatalogue(Operation, frozen=True):
+    """Gives the decision log a whole copy of the catalogue."""
+
+    entry: bytes
+    version: int
+
+
+class Compare(Operation, frozen=True):
+    """Gives whether the first worker to reach this version had the same digest of its model."""
+
+    version: int
+    digest: int
+
+
+class Exchanged(msgspec.Struct, frozen=True, gc=False):
+    results: list[Any]
+    entries: list[bytes]  # of the log, after the worker's version
+    version: int
+    hash: bytes
+    snapshot_at: int
+    due_in_ms: int  # until a grace or a window ends; -1 if no decision is open

@@ -1,0 +1,251 @@
+"""The keys of a model in Redis, and the scripts that change them."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+import msgpack
+import msgspec
+from msgspec.structs import astuple
+
+from ...policies import snapshot
+from ...policies.feedback.reports import SILENCE, Lesson
+from ...policies.model import LEARNER, Held
+from ...protocol import Error
+from . import operations
+from .database import BULK_TIMEOUT_S, Database, Unreachable
+from .operations import Exchanged, Operation, Terms
+from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
+from .scripts import Script, builder, constants, encoder, lua, reader
+
+_MODELS, _FORMAT = "c3bandit:models", "c3bandit:format"
+_KEYS = (
+    *("meta", "log", "state", "catalogue"),
+    *("decisions", "due", "graces", "held", "reports", "offers", "removed"),
+    *("history", "catalogues", "monitor"),
+)
+_PART_BYTES = 8 * 2**20
+_BYTES_A_SECOND = 2**22  # slow enough that a large write never passes for a hung Redis
+
+COMMON = (
+    f"local {', '.join(_KEYS).upper()} = unpack(KEYS)",
+    constants(FORMAT=snapshot.FORMAT, LEARNER=LEARNER),
+    lua("common"),
+)
+"""The first parts of every script on a model."""
+
+_READERS = (
+    f"{kind.__name__} = {reader(kind.__struct_fields__, skip=1)}" for kind in Operation.__subclasses__()
+)
+_EXCHANGE_PARTS = (
+    *COMMON,
+    constants(STALE=operations.STALE, DONE=operations.DONE, NEEDS_CATALOGUE=operations.NEEDS_CATALOGUE),
+    constants(
+        NIL=operations.NO_REPORT, SILENCE=msgspec.msgpack.encode(SILENCE), EVERYTHING=operations.EVERYTHING
+    ),
+    constants(
+        HELD_ENTRY=msgspec.msgpack.encode(Held()), ENTRY_HEAD=ENTRY_HEAD, CATALOGUE_HEAD=CATALOGUE_HEAD
+    ),
+    f"local read_terms, readers = {reader(Terms.__struct_fields__)}, {{ {', '.join(_READERS)} }}",
+    *(encoder(Lesson), encoder(Settled), builder(Exchanged)),
+    *map(lua, ("log", "silence", "exchange")),
+)
+_EXCHANGE = Script(*_EXCHANGE_PARTS)
+_FOLLOW = Script(*_EXCHANGE_PARTS, when_full=True)
+_COMMIT = Script(*COMMON, lua("commit"), when_full=True)
+_CONFIRM = Script(*COMMON, lua("confirm"))
+_COUNTS = Script(*COMMON, lua("counts"), when_full=True)
+_PAGE = Script(*COMMON, lua("page"), when_full=True)
+_UPGRADE = Script(*COMMON, lua("upgrade"), when_full=True)
+_UPLOAD = Script(lua("upload"))
+_RAISE_FORMAT = Script(lua("format"), when_full=True)
+_TEST_WRITE = Script(lua("format"))
+
+
+class Position(NamedTuple):
+    """A point on a model's chain."""
+
+    version: int
+    hash: bytes
+
+
+class Stored(NamedTuple):
+    """A model's snapshot, and where it stands."""
+
+    chain: str
+    at: Position
+    data: bytearray
+    is_old: bool  # an earlier release wrote it
+
+
+class Counts(NamedTuple):
+    decisions: int
+    pending: int
+    is_due: bool
+
+
+def unknown_model(name: str) -> Error:
+    return Error("unknown_model", f"There is no model {name!r}; create it with PUT /models/{name}")
+
+
+def _check_not_newer(what: str, found: int, own: int) -> None:
+    if found > own:
+        raise Error(
+            "unsupported_format",
+            f"Redis holds data of {what} {found}, and this release has {what} {own}; upgrade c3bandit",
+        )
+
+
+class Store:
+    """What all models share."""
+
+    def __init__(self, database: Database) -> None:
+        self.database, self.is_open = database, False
+
+    async def open(self) -> None:
+        """Connect, and upgrade what an earlier release stored. From then on, that release is refused."""
+        if self.is_open:
+            return
+        await self.database.open()
+        found = await self.database.run(_RAISE_FORMAT, [_FORMAT], [snapshot.FORMAT])
+        _check_not_newer("format", found, snapshot.FORMAT)
+        await self.database.call(self.database.redis.unlink("c3bandit:pulse"))  # left by format 1
+        self.is_open = True
+
+    async def upgrade_all(self) -> None:
+        for name in await self.names():
+            with suppress(Error):  # it is tried again when it is loaded
+                await ModelStore(self, name).upgrade()
+
+    async def test_write(self) -> None:
+        await self.open()
+        found = await self.database.run(_TEST_WRITE, [_FORMAT], [snapshot.FORMAT])
+        _check_not_newer("format", found, snapshot.FORMAT)
+
+    async def names(self) -> list[str]:
+        """Every model, and perhaps one whose creation or deletion was cut short."""
+        return sorted(map(bytes.decode, await self.database.call(self.database.redis.smembers(_MODELS))))
+
+
+class ModelStore:
+    """One model's keys. They share a hash tag, so a cluster keeps them on one shard."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        if not store.is_open:
+            raise Unreachable("this worker has not reached it yet")
+        self.name, self._store, self._database = name, store, store.database
+        self._keys = [self._key(each) for each in _KEYS]
+
+    def _key(self, part: str) -> bytes:
+        return f"c3bandit:{{{self.name}}}:{part}".encode()
+
+    async def exchange(self, terms: Terms, batch: Sequence[Operation], timeout_s: float) -> Exchanged | None:
+        """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain."""
+        arrays = [astuple(terms), *[(type(each).__name__, *astuple(each)) for each in batch]]
+        # One argument, which redis-py sends far faster than many. Lua reads bytes only as strings.
+        request: Any = msgpack.packb(arrays, use_bin_type=False)
+        timeout_s += len(request) / _BYTES_A_SECOND
+        reply = await self._database.run(_EXCHANGE if batch else _FOLLOW, self._keys, [request], timeout_s)
+        return reply and Exchanged(*reply)
+
+    async def confirm(self, positions: Sequence[Position]) -> None:
+        """Wait until the replicas, if any, have these positions."""
+        if self._database.replicas:
+            await self._database.replicate(_CONFIRM, self._keys, [x for each in set(positions) for x in each])
+
+    async def run(self, script: Script, *args: Any) -> Any:
+        """Run a script that starts with `COMMON`."""
+        return await self._database.run(script, self._keys, args)
+
+    async def counts(self) -> Counts:
+        return Counts(*await self.run(_COUNTS))
+
+    async def page(
+        self, source: Literal["history", "catalogues"], start: int, count: int
+    ) -> tuple[str, int, list[bytes]]:
+        """The chain's id, the index of the first entry still kept from `start` on, and the entries."""
+        reply = await self._database.run(
+            _PAGE, self._keys, [source, start, count, _PART_BYTES], BULK_TIMEOUT_S
+        )
+        if not reply:
+            raise unknown_model(self.name)
+        return reply[0].decode(), reply[1], reply[2]
+
+    async def start_chain(
+        self, mode: Literal["create", "restore"], version: int, edited: int, decisions: int, *sections: bytes
+    ) -> bool:
+        """Store a new model. False if it was to be created and exists."""
+        at, redis = Position(version, secrets.token_hex(8).encode()), self._database.redis
+        await self._database.call(redis.sadd(_MODELS, self.name))
+        if not await self._commit([mode, *at, edited, decisions], at, sections):
+            return False
+        await self._database.call(redis.sadd(_MODELS, self.name))  # a deletion may have come between
+        await self.confirm([at])
+        return True
+
+    async def save(self, at: Position, edited: int, *sections: bytes) -> bool:
+        """Store a snapshot, with the catalogue's section if that has changed since the last."""
+        return await self._commit(["snapshot", *at, edited], at, sections)
+
+    async def claim_snapshot(self, seconds: float) -> bool:
+        """Whether this worker is the one to write the next snapshot."""
+        claim = self._database.redis.set(self._key("claim"), 1, nx=True, px=int(seconds * 1000))
+        return bool(await self._database.call(claim))
+
+    async def _commit(self, args: list[Any], at: Position, sections: Sequence[bytes]) -> bool:
+        uploads = [self._key(f"upload:{secrets.token_hex(8)}") for _ in range(2)]
+        for key, section in zip(uploads, sections, strict=False):
+            starts = range(0, len(section), _PART_BYTES)
+            tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(starts))
+            for number, start in enumerate(starts):
+                part = section[start : start + _PART_BYTES]
+                await self._database.run(_UPLOAD, [key], [tag, number, part], BULK_TIMEOUT_S)
+        done = await self._database.run(_COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
+        await self._database.call(self._database.redis.unlink(self._key("claim")))
+        return bool(done)
+
+    async def upgrade(self) -> None:
+        """Bring the model to this release's format and learner. Each step is atomic, and may be repeated."""
+        while reply := await self._database.run(_UPGRADE, self._keys, [], BULK_TIMEOUT_S):
+            format, learner, is_done = reply
+            _check_not_newer("format", format, snapshot.FORMAT)
+            _check_not_newer("learner", learner, LEARNER)
+            if is_done:
+                return
+
+    async def load(self) -> Stored:
+        call, redis = self._database.call, self._database.redis
+        keys = self._key("state"), self._key("catalogue")
+        for _ in range(10):
+            await self.upgrade()
+            if (chain := await call(redis.hget(self._key("meta"), "chain"))) is None:
+                raise unknown_model(self.name)
+            # A new catalogue always comes with a new state, so the state's tag vouches for both.
+            tags = [await call(redis.hget(key, "tag")) for key in keys]
+            if not all(tags) or len(tags[0].split()) < 4:
+                continue
+            version, chain_hash, format, _ = tags[0].split()
+            data = bytearray(snapshot.header(int(format)))
+            if await self._read(keys[0], tags[0], data) and await self._read(keys[1], tags[1], data):
+                at = Position(int(version), chain_hash)
+                return Stored(chain.decode(), at, data, is_old=int(format) < snapshot.FORMAT)
+        raise Unreachable("the model's snapshot keeps changing, or some of its keys are gone")
+
+    async def _read(self, key: bytes, tag: bytes, data: bytearray) -> bool:
+        for number in range(int(tag.split()[-1])):
+            found, part = await self._database.call(
+                self._database.redis.hmget(key, "tag", number), BULK_TIMEOUT_S
+            )
+            if found != tag:
+                return False
+            data += part
+        return True
+
+    async def delete(self) -> bool:
+        call, redis = self._database.call, self._database.redis
+        existed = await call(redis.unlink(*self._keys, self._key("claim")))
+        await call(redis.srem(_MODELS, self.name))
+        if await call(redis.exists(self._key("meta"))):  # created again meanwhile
+            await call(redis.sadd(_MODELS, self.name))
+        return bool(existed)
