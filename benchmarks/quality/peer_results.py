@@ -27,15 +27,27 @@ def reported(name, peer, settings):
     return mean(result(name, peer, settings, seed) for seed in REPORTED_SEEDS)
 
 
+def best_settings(name, peer):
+    """The best of the grid on the tuning seed, then one step at a time along each axis while that helps."""
+    player, sign = PEERS[peer], 1 if CASES[name].world(TUNING_SEED).knows_truth else -1
+
+    def loss(settings):
+        return sign * result(name, peer, settings, TUNING_SEED)
+
+    best, before = min(player.grid, key=loss), None
+    while best != before:
+        before = best
+        for axis, values in player.axes.items():
+            at = values.index(best[axis])
+            best = min([best, *(best | {axis: value} for value in values[max(at - 1, 0) : at + 2])], key=loss)
+    return best
+
+
 def tuned(name):
     """Each peer's mean on the reported seeds, at the settings that did best on the tuning seed."""
-    world, means = CASES[name].world(TUNING_SEED), {}
-    for peer, player in PEERS.items():
-        if peer != "vw-ccb" or world.settings.kind == "list":
-            best = min if world.knows_truth else max
-            settings = best(player.grid, key=lambda each: result(name, peer, each, TUNING_SEED))
-            means[peer] = reported(name, peer, settings)
-    return means
+    # CCB cannot route, and on movielens one run of it takes minutes.
+    peers = [peer for peer in PEERS if peer != "vw-ccb" or CASES[name].data is None]
+    return {peer: reported(name, peer, best_settings(name, peer)) for peer in peers}
 
 
 def told(name):

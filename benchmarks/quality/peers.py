@@ -16,6 +16,8 @@ MOST_IDS = 256  # past this, a column for each id makes those peers too slow to 
 class Linear(Peer):
     """One model for all arms on (1, context) ⊗ (1, item), and with `ids` a column for each id."""
 
+    axes = {}
+
     def setup(self, world):
         super().setup(world)
         self.batch, self.is_fitted = [], False
@@ -93,11 +95,27 @@ class BayesianBandits(Linear):
 
 
 class Vowpal(Peer):
-    """Context and item features in two namespaces that interact, and the id in a third."""
+    """Context and item features in two namespaces that interact, and the id in a third.
+
+    Its settings are searched along `axes`, from the best of `grid`.
+    """
+
+    axes = {
+        "loss": ("squared", "logistic"),
+        "id_by_context": (False, True),
+        "rate": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30),
+    }
 
     def start(self, arguments):
-        self.vw = Workspace(f"{arguments} -q UI --quiet --random_seed {self.world.seed}")
+        settings, self.is_logistic = self.settings, self.settings["loss"] == "logistic"
+        arguments += f" -l {settings['rate']} --loss_function {settings['loss']} -q UI"
+        arguments += " -q UD" * settings["id_by_context"]
+        self.vw = Workspace(f"{arguments} --quiet --random_seed {self.world.seed}")
         self.stored_lines = None
+
+    def cost(self, outcome):
+        """Under squared loss an untaught arm has the cost of the usual outcome: no click, or a delivery."""
+        return 1 - 2 * outcome if self.is_logistic else (not self.is_list) - outcome
 
     def edit(self, patch):
         super().edit(patch)
@@ -121,11 +139,15 @@ def _sparse(values):
 class VowpalAdf(Vowpal):
     """`cb_adf`, taught each examined arm. With chance ε an arm's score is lifted above all the others."""
 
-    grid = [{"rate": rate, "epsilon": epsilon} for rate, epsilon in product((0.02, 0.1, 0.5), (0.01, 0.1))]
+    axes = Vowpal.axes | {"epsilon": (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)}
+    grid = [
+        {"loss": loss, "id_by_context": False, "rate": rate, "epsilon": 0.03}
+        for loss, rate in (("squared", 0.03), ("logistic", 0.3))
+    ]
 
     def setup(self, world):
         super().setup(world)
-        self.start(f"--cb_adf --cb_type mtr -l {self.settings['rate']}")
+        self.start("--cb_adf --cb_type mtr")
 
     def decide(self, round):
         shared, arms = self.lines(round.request)
@@ -135,26 +157,29 @@ class VowpalAdf(Vowpal):
         self.vw.finish_example(examples)
         share = self.world.settings.k / len(arms) if self.is_list else 1
         is_lifted = self.rng.random(len(arms)) < self.settings["epsilon"] * share
-        ids = self.world.best(round.request, np.where(is_lifted, 9, (not self.is_list) - costs))
+        chances = expit(-costs) if self.is_logistic else (not self.is_list) - costs
+        ids = self.world.best(round.request, np.where(is_lifted, 9, chances))
         self.pending[round.request.decision_id] = ids, shared, [arms[row] for row in self.world.rows(ids)]
         return ids
 
     def feedback(self, feedback):
         ids, shared, arms = self.pending.pop(feedback.decision_id)
         for arm, outcome in zip(arms, self.labels(ids, feedback), strict=False):
-            self.vw.learn([shared, f"0:{(not self.is_list) - outcome}:1 {arm}"])
+            self.vw.learn([shared, f"0:{self.cost(outcome)}:1 {arm}"])
 
 
 class VowpalCcb(Vowpal):
     """Conditional contextual bandits with SquareCB, for lists. Positions past the click get no label."""
 
-    grid = [{"rate": rate, "gamma": gamma} for rate, gamma in product((0.03, 0.3), (100, 1_000))]
+    axes = Vowpal.axes | {"gamma": (1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)}
+    grid = [
+        {"loss": "squared", "id_by_context": False, "rate": 0.03, "gamma": 300},
+        {"loss": "logistic", "id_by_context": False, "rate": 0.3, "gamma": 30},
+    ]
 
     def setup(self, world):
         super().setup(world)
-        self.start(
-            f"--ccb_explore_adf --squarecb --gamma_scale {self.settings['gamma']} -l {self.settings['rate']}"
-        )
+        self.start(f"--ccb_explore_adf --squarecb --gamma_scale {self.settings['gamma']}")
 
     def decide(self, round):
         shared, arms = self.lines(round.request)
@@ -167,7 +192,7 @@ class VowpalCcb(Vowpal):
     def feedback(self, feedback):
         ids, lines, picks = self.pending.pop(feedback.decision_id)
         labelled = zip(picks, self.labels(ids, feedback), strict=False)
-        self.vw.learn(lines + [f"ccb slot {row}:{-y}:{chance} |" for (row, chance), y in labelled])
+        self.vw.learn(lines + [f"ccb slot {row}:{self.cost(y)}:{chance} |" for (row, chance), y in labelled])
 
 
 PEERS = {"vw-ccb": VowpalCcb, "vw-adf": VowpalAdf, "mabwiser": MabWiser, "bayesianbandits": BayesianBandits}
