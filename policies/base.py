@@ -59,6 +59,9 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     weights: Floats  # 1, or the chance that the arm was examined
     decisions: int  # 1 when a decision first teaches something, -1 when it is all taken back, else 0
     lag: int  # log entries between the decision and this report
+    # Where it is not known how far the user read: ln(1 + position), and the decay that `weights` assume.
+    depths: Floats = msgspec.field(default_factory=lambda: np.empty(0))
+    decay: float = 0.0
 
 
 class Estimator:
@@ -79,6 +82,14 @@ class Estimator:
                 Estimator.restore,
                 vars(cls).get("upgrades", ()),
             )
+
+    @property
+    def decay(self) -> float | None:
+        """Position i is read with a chance of about (1 + i)^−decay, or None if that is not learned.
+
+        If it does, an unclicked position is weighted by the chance that it was read.
+        """
+        return None
 
     def save(self) -> state.Tree:
         """What a snapshot stores."""

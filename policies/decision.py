@@ -7,6 +7,7 @@ import msgspec
 
 from ..protocol import Choice, Id, Recommendation
 from .catalogue.arms import Packed
+from .feedback.reading import Reading
 
 
 class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -27,6 +28,7 @@ class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
     explain: list[dict[str, float]] | None = None
     observed: bool = False  # someone else chose it
     learns_silence: bool = False  # kept, as the discount is
+    reading: Reading | None = None  # the curve by which feedback without `seen` is weighed
 
     @property
     def kind(self) -> Literal["list", "route"]:

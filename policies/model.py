@@ -17,10 +17,12 @@ from .base import Draw, Policy, Query, Scores
 from .catalogue.arms import Arms
 from .catalogue.features import Field, check_lengths
 from .catalogue.items import Catalogue, Edit
+from .catalogue.lengths import Lengths
 from .decision import Decision
 from .feedback.cascade import Examined
 from .feedback.observations import observation
 from .feedback.observed import Observed
+from .feedback.reading import Reading, ReadingCurve
 from .feedback.reports import Lesson, Report
 from .numeric.arrays import Floats, Rows
 from .registry import make_policy
@@ -72,15 +74,21 @@ class Model:
         self.estimator = self.policy.estimator()
         self.task = TASKS[settings.kind]
         self.catalogue: Catalogue = self.task.catalogue()
-        self.observed = Observed()
+        self.observed, self.curve = Observed(), ReadingCurve()
         # Lessons that a format-1 snapshot had counted but not yet learned, by the version they are due at.
         self.postponed: deque[tuple[int, Lesson]] = deque()
-        self.lengths: dict[str, dict[str, int]] = {"context": {}, "item": {}}  # of the arrays learned from
+        self.lengths = Lengths(), Lengths()  # of the context's arrays, and of the items'
         self.version = 0
         self.edited = 0  # the version of the catalogue's last edit
+        self.replaced = 0  # and of the last that replaced it
         self.feedback = 0
         self.observations = 0
-        self._noted: tuple[tuple[Field, ...], ...] = ()  # the latest fields whose lengths are known
+        self._settled: tuple[tuple[Field, ...], ...] = ()  # the latest fields whose lengths are all fixed
+
+    @property
+    def reading(self) -> Reading | None:
+        """How deep people read, if the policy allows for that and they do not simply read to the end."""
+        return None if self.estimator.decay is None else self.curve.reading
 
     def decide(self, request: Recommend, given: Inline | None = None) -> Decision:
         """The list or route for a request. `given` is its `inline` candidates, if they are at hand."""
@@ -120,9 +128,11 @@ class Model:
     def inline(self, request: Recommend) -> Inline | None:
         """The request's own items or edges, encoded. This is the slow part of a large request."""
         if given := self.task.inline(self.catalogue, request):
-            known = self.lengths["item"] | dict(self.catalogue.table.fields)
-            check_lengths(given.arms.table.fields, known, "item")
+            self._check_item_lengths(given.arms)
         return given
+
+    def _check_item_lengths(self, arms: Arms) -> None:
+        check_lengths(arms.table.fields, self.lengths[1].fixed | dict(self.catalogue.table.fields), "item")
 
     def estimates(self, context: Arms, arms: Arms) -> Floats:
         """Each arm's chance of success, once it is examined."""
@@ -131,7 +141,7 @@ class Model:
 
     def _prepare(self, request: Recommend, decision_id: Id) -> tuple[Draw, Arms, Scorer]:
         draw, context = Draw(self.settings.seed or 0, decision_id), Arms.of_context(request.context)
-        check_lengths(context.table.fields, self.lengths["context"], "context")
+        check_lengths(context.table.fields, self.lengths[0].fixed, "context")
 
         def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
             return self.policy.score(self.estimator, Query(context, arms, rows, draw, top))
@@ -170,12 +180,14 @@ class Model:
             self.estimator.explain(context, chosen.arms) if request.explain else None,
             isinstance(request, Observe),
             self.settings.on_silence != "ignore" and not isinstance(request, Observe),
+            self.reading,
         )
 
     def edit(self, change: Change) -> Edit:
         """The entry that changes the catalogue or graph."""
         entry, arms = self.task.edit(self.catalogue, change, is_first=not self.edited)
-        check_lengths(arms.table.fields, self.lengths["item"], "item")
+        if not entry.replace:
+            self._check_item_lengths(arms)
         self.estimator.admit(Arms.of_context(None), arms)
         return entry
 
@@ -217,7 +229,8 @@ class Model:
             arms = self.unpack(entry) if arms is None else arms
             self.estimator.survey(arms, stored=True)
             if isinstance(arms, Catalogue):
-                self.catalogue = arms
+                self.catalogue, self.replaced = arms, self.version
+                self.lengths, self._settled = (Lengths(), Lengths()), ()
             else:
                 self.catalogue.patch(entry, arms)
             self.edited = self.version
@@ -242,6 +255,11 @@ class Model:
             _, due = self.postponed.popleft()
             self._teach(due.decision, *self._change(due))
         self._teach(decision, old, new)
+        if (decay := self.estimator.decay) is not None:
+            if lesson.before is not None:
+                self.task.count_reading(self.curve, decision, lesson.before, -1.0)
+            self.task.count_reading(self.curve, decision, lesson.after, 1.0)
+            self.curve.revise(decay)
         return True
 
     def _change(self, lesson: Lesson) -> tuple[Sequence[Examined], Sequence[Examined]]:
@@ -251,13 +269,8 @@ class Model:
 
     def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
         if news := observation(decision, old, new, self.version - 1 - decision.version):
-            if (fields := (news.context.table.fields, news.arms.table.fields)) != self._noted:
-                self._note_lengths(fields)
+            fields = news.context.table.fields, news.arms.table.fields
+            is_news = fields != self._settled and news.decisions > 0 and decision.version >= self.replaced
+            if is_news and all([*map(Lengths.count, self.lengths, fields)]):
+                self._settled = fields
             self.estimator.learn(news)
-
-    def _note_lengths(self, sides: tuple[tuple[Field, ...], ...]) -> None:
-        self._noted = sides
-        for lengths, fields in zip((self.lengths["context"], self.lengths["item"]), sides, strict=True):
-            for name, length in fields:
-                if length and name not in lengths and len(lengths) < 1_024:
-                    lengths[name] = length

@@ -25,6 +25,9 @@ def _from_format_1(old: Fields) -> Fields:
     return old | {
         "estimator": {"version": 1, "arrays": old["estimator"]},
         "observed": {"version": 1, "arrays": observed},
+        "curve": None,
+        "lengths": [{"fixed": old["lengths"][side]} for side in ("context", "item")],
+        "replaced": 0,
         "postponed": [(lesson[1][1] + math.ceil(lag), lesson) for lesson in lessons],
         "attachments": attachments,
     }

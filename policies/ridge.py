@@ -26,8 +26,8 @@ def _keys(table: Table) -> Keys:
     present, keys = ~np.isnan(table.numbers[:1]).all(0), column_keys(table.fields)
     if not present.all():
         keys = keys[~np.isnan(table.numbers).all(0)]
-    if table.tokens.size:
-        return np.concatenate((keys, np.unique(table.tokens[table.tokens > 0])))
+    if len(tokens := table.tokens.flat()):
+        return np.concatenate((keys, np.unique(tokens)))
     return keys
 
 
@@ -41,8 +41,8 @@ def _design(table: Table, keys: Keys) -> Floats:
     count = int(used.sum())
     design = np.zeros((len(numbers), len(keys)))
     design[:, :count] = numbers[:, used]
-    rows, places = np.nonzero(table.tokens)
-    design[rows, count + np.searchsorted(keys[count:], table.tokens[rows, places])] = 1
+    rows = np.repeat(np.arange(len(numbers)), table.tokens.counts)
+    design[rows, count + np.searchsorted(keys[count:], table.tokens.flat())] = 1
     return design
 
 

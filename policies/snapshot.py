@@ -14,6 +14,7 @@ from . import state
 from .catalogue.arms import check_distinct
 from .catalogue.features import check_size
 from .catalogue.items import Edit
+from .catalogue.lengths import Lengths
 from .feedback.reports import Lesson
 from .model import Model
 from .old_formats import UPGRADES
@@ -32,16 +33,18 @@ class _Learned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     settings: Settings
     version: _Count
     edited: _Count
+    replaced: _Count
     feedback: _Count
     observations: _Count
-    lengths: dict[str, dict[str, int]]
+    lengths: tuple[Lengths, Lengths]
     estimator: state.State
     observed: state.State
+    curve: state.State | None
     postponed: list[tuple[int, Lesson]]
     attachments: dict[str, bytes]
 
 
-_PLAIN = ("version", "edited", "feedback", "observations", "lengths")
+_PLAIN = ("version", "edited", "replaced", "feedback", "observations", "lengths")
 
 
 class Contents(NamedTuple):
@@ -66,6 +69,7 @@ def learned_section(model: Model, attachments: Mapping[str, bytes] | None = None
             **{name: getattr(model, name) for name in _PLAIN},
             estimator=state.pack(model.estimator.save(), model.estimator.upgrades),
             observed=state.pack(model.observed.save()),
+            curve=state.pack(model.curve.save()),
             postponed=list(model.postponed),
             attachments=dict(attachments or {}),
         )
@@ -141,13 +145,15 @@ def _restored(section: memoryview, format: int) -> Contents:
     for upgrade in UPGRADES[format - 1 :]:
         fields = upgrade(fields)
     learned = msgspec.convert(fields, _Learned)
-    if learned.lengths.keys() != {"context", "item"} or learned.edited > learned.version:
+    if max(learned.edited, learned.replaced) > learned.version:
         raise ValueError("its parts do not fit together")
     model = Model(learned.settings)
     for name in _PLAIN:
         setattr(model, name, getattr(learned, name))
     state.unpack(learned.estimator, model.estimator.restore, model.estimator.upgrades)
     state.unpack(learned.observed, model.observed.restore)
+    if learned.curve:
+        state.unpack(learned.curve, model.curve.restore)
     model.postponed = deque(learned.postponed)
     return Contents(model, learned.attachments)
 
@@ -164,4 +170,4 @@ def _restore_catalogue(model: Model, edit: Edit) -> None:
         raise ValueError("its parts do not fit together")
     check_distinct(edit.arms.ids, "items")
     model.catalogue = model.task.catalogue(edit)
-    check_size(size, model.catalogue.table.numbers.shape[1], model.catalogue.table.tokens.shape[1])
+    check_size(size, model.catalogue.table.numbers.shape[1])

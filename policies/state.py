@@ -103,6 +103,9 @@ class Saved:
     def number(self, name: str, low: float = -np.inf, high: float = np.inf) -> float:
         return self.array(name, low=low, high=high).item()
 
+    def flag(self, name: str) -> bool:
+        return self.array(name, dtype=np.bool_).item()
+
     def count(self, name: str, low: int = 0, high: int = 2**53) -> int:
         return self.array(name, dtype=np.int64, low=low, high=high).item()
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from ..policies.numeric.arrays import Floats
@@ -19,13 +20,6 @@ class Trace(NamedTuple):
     reward: Floats
     regret: Floats  # expected, against perfect play; NaN where the truth is not known
     success: Floats  # 1 for a click or a delivery; NaN where nothing cascades
-
-
-def expected(world: World[Any], chances: list[float]) -> float:
-    """What regret is measured in: a route's chance of delivery, or a list's expected reward."""
-    if not world.cascades:
-        return sum(chances)
-    return world.task.objective(world.task.stops(enumerate(chances)), world.settings.discount)
 
 
 def settle(world: World[Any], outcomes: list[float]) -> tuple[list[int], float, float]:
@@ -64,22 +58,30 @@ class Game:
         world, scenario, ideal = self.world, self.world.scenario, np.nan
         if world.knows_truth:
             best = world.rows(world.best(round.request, round.chances))
-            ideal = expected(world, round.chances[best].tolist())
+            ideal = world.expected(round.chances[best].tolist())
         if round.edit:
             for player in self.players:
                 player.edit(round.edit)
         for player, trace in zip(self.players, self.traces, strict=True):
             ids = player.decide(round)
             rows = world.rows(ids)
-            outcomes = round.outcomes[rows].tolist()
+            outcomes = (round.outcomes[rows] * (1 if round.reads is None else round.reads)).tolist()
             stops, trace.reward[number], trace.success[number] = settle(world, outcomes)
-            trace.regret[number] = ideal - expected(world, round.chances[rows].tolist())
+            trace.regret[number] = ideal - world.expected(round.chances[rows].tolist())
 
             if player.sees_all or not world.cascades:
                 feedback = Feedback(MODEL, number, outcomes=dict(zip(map(str, ids), outcomes, strict=True)))
             else:
                 feedback = world.report(number, [ids[at] for at in stops[: round.patience]])
-            wait = scenario.window if scenario.clicks_only and not stops else 0
+            if world.tells_seen:
+                read = len(ids) if round.reads is None else int(round.reads.sum())
+                seen = stops[round.patience - 1] + 1 if len(stops) >= round.patience else read
+                feedback = msgspec.structs.replace(feedback, seen=seen)
+            wait = 0
+            if scenario.clicks_only and player.has_grace:
+                wait = min(2 * scenario.delay, scenario.window)
+            elif scenario.clicks_only and not stops:
+                wait = scenario.window
             self._due[number + max(scenario.delay, wait)].append((player, feedback))
 
     def unseen_reward(self, player: Player) -> float:

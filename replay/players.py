@@ -15,6 +15,9 @@ class Player:
     sees_all = False
     """Whether feedback holds the outcome of every chosen arm, and not only of the examined ones."""
 
+    has_grace = False
+    """Whether, under `clicks_only`, it learns each decision as the server does: after twice the `delay`."""
+
     def setup(self, world: World[Any]) -> None:
         """Meet the world's `settings` and `catalogue`. Its `best` is the oracle for scores of one's own."""
         self.world = world
@@ -50,6 +53,8 @@ class Baseline(Player):
 
 class InProcess(Player):
     """A policy in a model of this process."""
+
+    has_grace = True
 
     def __init__(self, policy: str | dict[str, Any]) -> None:
         self.policy = policy

@@ -3,34 +3,46 @@
 from functools import cache
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 from scenarios import Case
 from scipy.special import expit
 
-from c3bandit.protocol import Columns, Item, ItemsPut, Recommend
-from c3bandit.replay.simulators import Round, Scenario
+from c3bandit.protocol import Columns, Item, ItemsPatch, ItemsPut, Recommend
+from c3bandit.replay.readers.network import Network
+from c3bandit.replay.simulators import Round, Scenario, make_scenario
 from c3bandit.replay.simulators.base import MODEL, ListWorld, unit
+from c3bandit.replay.simulators.routes import RouteWorld
 
 
 class Custom(ListWorld):
-    """`rules(rng)` gives k, the stored items, and a function from a round to its context and chances."""
+    """`rules(rng)` gives k, the stored items, and a function from a round to its context and chances.
 
-    def __init__(self, rules, seed):
+    That may add (row, features) for a new item that takes the place of an old one.
+    """
+
+    def __init__(self, rules, seed, delay=0):
         k, items, self.visit = rules(np.random.default_rng(seed))
-        super().__init__(Scenario(), seed, len(items.ids if isinstance(items, Columns) else items), k)
+        super().__init__(
+            Scenario(delay=delay), seed, len(items.ids if isinstance(items, Columns) else items), k
+        )
         self.catalogue = ItemsPut(items)
 
     def deal(self, number):
-        context, chances = self.visit(number)
-        return Round(Recommend(MODEL, context, decision_id=number), chances, self.flip(chances))
+        (context, chances, *new), edit = self.visit(number), None
+        for row, features in new:
+            edit = ItemsPatch([Item(self.ids[row] + len(self.ids), features)], [self.ids[row]])
+            self.ids[row] += len(self.ids)
+        return Round(Recommend(MODEL, context, decision_id=number), chances, self.flip(chances), edit)
 
 
 class OtherCase(NamedTuple):
     rules: object
     rounds: int
+    delay: int = 0
 
     def world(self, seed):
-        return Custom(self.rules, seed)
+        return Custom(self.rules, seed, self.delay)
 
     result = Case.result
 
@@ -132,6 +144,36 @@ def bare(size, spread, season=0.0, wander=0.0):
     return rules
 
 
+class Lossy(RouteWorld):
+    """Links with no features, most of which lose little, and a twentieth much."""
+
+    def __init__(self, network, seed):
+        super().__init__(Scenario(), network, seed)
+        size = len(self.ids)
+        self.chances = expit(self.prior.normal(5, 1, size) - 3 * (self.prior.random(size) < 0.05))
+
+    def deal(self, number):
+        source, destination = self.ends()
+        request = Recommend(MODEL, source=source, destination=destination, decision_id=number)
+        return Round(request, self.chances, self.flip(self.chances))
+
+
+class NetworkCase(NamedTuple):
+    """A small world of `nodes` nodes, with `degree` links at each."""
+
+    nodes: int
+    degree: int
+    rounds: int
+    simulator: str | None = None  # that says what the links do, if they are not `Lossy`
+
+    def world(self, seed):
+        graph = nx.connected_watts_strogatz_graph(self.nodes, self.degree, 0.2, seed=seed)
+        network = Network(list(graph), [], np.array(graph.edges), False)
+        return make_scenario(self.simulator).build(network, seed) if self.simulator else Lossy(network, seed)
+
+    result = Case.result
+
+
 OTHER_CASES = {
     "digits": OtherCase(classes("digits"), 1_797),
     "breast-cancer": OtherCase(classes("breast_cancer"), 569),
@@ -144,6 +186,8 @@ OTHER_CASES = {
     "bare-2,000": OtherCase(bare(2_000, 0.7), 10_000),
     "bare-seasons": OtherCase(bare(50, 0.7, season=0.7), 20_000),
     "bare-wandering": OtherCase(bare(50, 0.7, wander=0.01), 20_000),
-    "long-window": Case("shop", 20_000, {"clicks_only": True, "window": 3_000}),
+    "late-reports": Case("shop", 20_000, {"clicks_only": True, "delay": 500}),
+    "2,000-links": NetworkCase(1_000, 4, 10_000),
+    "40-links": NetworkCase(20, 4, 20_000),
     "featureless": Case("synthetic", 10_000, {"form": "featureless"}),
 }

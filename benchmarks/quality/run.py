@@ -1,8 +1,13 @@
 """Prints the default policy's results: `python benchmarks/quality/run.py [part ...]`, or all parts."""
 
+import copy
 import sys
+from functools import partial
 
 import numpy as np
+from ablation import MECHANISMS, regrets
+from held_out_worlds import HELD_OUT_CASES
+from joblib import Parallel, delayed
 from other_worlds import OTHER_CASES
 from peer_results import told, tuned
 from scenarios import CASES, REPORTED_SEEDS, Case
@@ -17,8 +22,14 @@ from c3bandit.replay.players import Baseline, InProcess
 AUTO = "c3ucb-auto"
 
 
-def mean_result(case, player):
-    return np.mean([case.result(player(), seed) for seed in REPORTED_SEEDS])
+def each(function, values):
+    return Parallel(n_jobs=-1)(delayed(function)(value) for value in values)
+
+
+def mean_results(case, *policies):
+    return np.mean(
+        each(lambda seed: Case.results(case, [*map(InProcess, policies)], seed), REPORTED_SEEDS), 0
+    )
 
 
 def row(*cells):
@@ -32,7 +43,7 @@ def peers():
     names, ratios = ("vw-ccb", "vw-adf", "mabwiser", "bayesianbandits"), {}
     row("Scenario", "Rounds", AUTO, *names, "Told", "Ratio to the best peer")
     for name, case in CASES.items():
-        ours, theirs = mean_result(case, lambda: InProcess(AUTO)), tuned(name)
+        [ours], theirs = mean_results(case, AUTO), tuned(name)
         last = "", ""
         if case.world(0).knows_truth:
             best, vowpal = min(theirs.values()), min(theirs[peer] for peer in names[:2] if peer in theirs)
@@ -68,8 +79,8 @@ def isp():
 def lock_in():
     """20 seeds in one world."""
     case = Case("shop", 20_000, {"world": REPORTED_SEEDS[0]})
-    regrets = [case.result(InProcess(AUTO), seed) for seed in range(200, 220)]
-    print(f"Lock-in: the median regret is {np.median(regrets):.0f} and the worst {max(regrets):.0f}")
+    found = [case.result(InProcess(AUTO), seed) for seed in range(200, 220)]
+    print(f"Lock-in: the median regret is {np.median(found):.0f} and the worst {max(found):.0f}")
 
 
 def million():
@@ -96,16 +107,81 @@ def million():
     )
 
 
-def others():
-    """Regret in the other worlds, beside two policies that use no features."""
-    policies = (AUTO, "thompson", "random")
-    row("World", "Rounds", *policies)
-    for name, case in OTHER_CASES.items():
-        row(name, case.rounds, *(mean_result(case, lambda: InProcess(policy)) for policy in policies))  # noqa: B023
+def scales():
+    """Regret in every world at each `scale`, and that of a policy that uses no features."""
+    policies = [*({"name": AUTO, "scale": scale} for scale in (0, 0.5, 1, 2)), "thompson"]
+    row("World", "Rounds", "0", "0.5", "1", "2", "1 against the best", "thompson")
+    for name, case in (CASES | OTHER_CASES | HELD_OUT_CASES).items():
+        if case.world(0).knows_truth and name != "long":
+            *ours, thompson = mean_results(case, *policies)
+            row(name, case.rounds, *ours, f"{ours[2] / min(ours):.2f}", thompson)
+
+
+def ablation():
+    """Regret with each mechanism and without it."""
+    row("Mechanism", "World", "With", "Without")
+    for name, (world, _) in MECHANISMS.items():
+        row(name, world, *np.mean(each(partial(regrets, name), REPORTED_SEEDS), 0))
+
+
+def readers():
+    """Lists of 10 in `shop`: regret, and the estimate over the truth by position in the last quarter."""
+
+    class Watched(InProcess):
+        def decide(self, round):
+            ids = super().decide(round)
+            self.pairs.append((self.pending[round.request.decision_id].estimates, round.chances[ids]))
+            return ids
+
+    def run(options, seed):
+        (player := Watched(AUTO)).pairs = []
+        regret = Case("shop", 20_000, {"k": 10} | options).result(player, seed)
+        return regret, *np.divide(*np.mean(player.pairs[-5_000:], 0))
+
+    row("Reader", "Regret", "Told `seen`", "Lowest ratio", "Highest", "Worst of any seed")
+    for name, options in {
+        "abandoning": {"decay": 0.7},
+        "position-based": {"decay": 0.7, "reader": "position-based"},
+        "dependent-click": {"persistence": 0.6},
+        "to the end": {},
+    }.items():
+        found, told_seen = np.array(each(partial(run, options), REPORTED_SEEDS)), ""
+        if "reader" not in options:
+            told_seen = np.mean(each(partial(run, options | {"tells_seen": True}), REPORTED_SEEDS), 0)[0]
+        ratios, worst = found[:, 1:].mean(0), max(found[:, 1:].ravel(), key=lambda ratio: abs(ratio - 1))
+        row(name, found[:, 0].mean(), told_seen, *(f"{x:.2f}" for x in (min(ratios), max(ratios), worst)))
+
+
+def crawlers():
+    """A trained `shop`: the next 1,000 visits' expected clicks after a burst, over those without one."""
+
+    def run(seed):
+        world, trained, clicks = CASES["shop"].world(seed), InProcess(AUTO), []
+        play(world, [trained], 10_000)
+        rounds = [world.deal(10_000 + number) for number in range(1_000)]
+        for size in (0, 100, 2_000, 50_000):
+            player, total = copy.deepcopy(trained), 0
+            for number in range(size):
+                decision = player.model.decide(Recommend("m", rounds[0].request.context, decision_id=-number))
+                player.model.learn(decision, Feedback("m", 0, clicked=[]))
+            for visit in rounds:
+                ids = player.decide(visit)
+                player.feedback(
+                    world.report(visit.request.decision_id, [i for i in ids if visit.outcomes[i]][:1])
+                )
+                total += world.expected(visit.chances[ids].tolist())
+            clicks.append(total)
+        return np.array(clicks[1:]) / clicks[0]
+
+    shares = np.array(each(run, REPORTED_SEEDS))
+    print(f"After 100, 2,000 and 50,000: mean {shares.mean(0).round(3)}, worst {shares.min(0).round(3)}")
 
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    parts = {part.__name__: part for part in (peers, unseen, isp, lock_in, million, others)}
+    parts = {
+        part.__name__: part
+        for part in (peers, unseen, isp, lock_in, million, readers, crawlers, ablation, scales)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

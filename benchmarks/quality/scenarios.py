@@ -24,11 +24,14 @@ class Case(NamedTuple):
         scenario = make_scenario(self.simulator, **self.options)
         return scenario.build(_read(self.simulator, self.data), seed)
 
-    def result(self, player, seed):
-        """The cumulative regret or, where the truth is not known, the cumulative reward."""
+    def results(self, players, seed):
+        """Each one's cumulative regret or, where the truth is not known, cumulative reward."""
         world = self.world(seed)
-        [trace] = play(world, [player], self.rounds)
-        return float((trace.regret if world.knows_truth else trace.reward).sum())
+        traces = play(world, players, self.rounds)
+        return [float((trace.regret if world.knows_truth else trace.reward).sum()) for trace in traces]
+
+    def result(self, player, seed):
+        return Case.results(self, [player], seed)[0]
 
 
 @cache
@@ -41,7 +44,7 @@ CASES = {
     "logistic-1%": Case("synthetic", 20_000, {"items": 50, "d": 10, "form": "logistic", "intercept": -6.5}),
     "shop": Case("shop", 20_000),
     "shop-drift": Case("shop", 20_000, {"drift": True}),
-    "shop-churn-clicks": Case("shop", 20_000, {"churn": 100, "clicks_only": True, "window": 300}),
+    "shop-churn": Case("shop", 20_000, {"churn": 100}),
     "isp": Case("isp", 10_000, data=BACKBONE),
     "telemetry": Case("telemetry", 10_000, data=BACKBONE),
     "movielens": Case("movielens", 10_000, data="ml-latest-small"),

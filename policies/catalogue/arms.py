@@ -92,7 +92,7 @@ class Arms:
             raise Error(
                 "invalid_features", f"`features` must be a matrix with one row for each of the {count:,} ids"
             ) from None
-        check_size(count, matrix.shape[1], 0)
+        check_size(count, matrix.shape[1])
         return Arms(columns.ids, keys, Table.of_matrix(finite(matrix)), [])
 
     @staticmethod
@@ -134,9 +134,9 @@ class Arms:
         """Replace these rows by the rows of `other`."""
         mine, theirs = self.table, other.table
         fields = tuple(sorted({*mine.fields, *theirs.fields}))
-        token_count = max(mine.tokens.shape[1], theirs.tokens.shape[1])
-        self.table, theirs = mine.recast(fields, token_count), theirs.recast(fields, token_count)
-        self.table.numbers[rows], self.table.tokens[rows] = theirs.numbers, theirs.tokens
+        self.table = mine.recast(fields)
+        self.table.numbers[rows] = theirs.recast(fields).numbers
+        self.table.tokens.write(rows, theirs.tokens)
         self.keys[rows] = other.keys
         if other.named and not self.named:
             self.named = [b""] * len(self)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress, starmap
+from itertools import accumulate, compress, starmap
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest as hash64
 from ...protocol import Error, Features, limits
 from ...protocol.errors import quote
 from ..numeric.arrays import Keys, Rows
+from .ragged import Ragged
 
 Field = tuple[str, int]
 """A numeric feature's name and its array length, 0 for a single number. An unnamed array is ("", length)."""
@@ -32,30 +33,27 @@ class Table(msgspec.Struct, frozen=True, gc=False):
 
     fields: tuple[Field, ...]  # sorted; each takes max(length, 1) columns of `numbers`
     numbers: NDArray[np.float32]  # (n, columns), NaN where absent; booleans are 0 and 1
-    tokens: Keys  # (n, most in a row): categories and tags, sorted, then padded with 0
+    tokens: Ragged  # each row's categories and tags, sorted
 
     @staticmethod
     def of_matrix(matrix: NDArray[np.float32]) -> "Table":
         rows, width = matrix.shape
-        return Table((("", width),) if width else (), matrix, np.empty((rows, 0), _KEY))
+        return Table((("", width),) if width else (), matrix, Ragged.empty(rows))
 
     def take(self, rows: Rows | slice) -> "Table":
-        if isinstance(rows, slice):
-            return Table(self.fields, self.numbers[rows], self.tokens[rows])
-        return Table(self.fields, self.numbers.take(rows, 0), self.tokens.take(rows, 0))
+        numbers = self.numbers[rows] if isinstance(rows, slice) else self.numbers.take(rows, 0)
+        return Table(self.fields, numbers, self.tokens.take(rows))
 
-    def recast(self, fields: tuple[Field, ...], token_count: int) -> "Table":
-        """The same rows laid out for other fields, and for at least as many tokens."""
-        numbers, tokens = self.numbers, self.tokens
-        if fields != self.fields:
-            spans, width = layout(fields)
-            numbers = np.full((len(numbers), width), np.nan, np.float32)
-            for field, span in layout(self.fields)[0].items():
-                if field in spans:
-                    numbers[:, spans[field]] = self.numbers[:, span]
-        if token_count != tokens.shape[1]:
-            tokens = np.pad(tokens, ((0, 0), (0, token_count - tokens.shape[1])))
-        return Table(fields, numbers, tokens)
+    def recast(self, fields: tuple[Field, ...]) -> "Table":
+        """The same rows laid out for other fields."""
+        if fields == self.fields:
+            return self
+        spans, width = layout(fields)
+        numbers = np.full((len(self.numbers), width), np.nan, np.float32)
+        for field, span in layout(self.fields)[0].items():
+            if field in spans:
+                numbers[:, spans[field]] = self.numbers[:, span]
+        return Table(fields, numbers, self.tokens)
 
 
 Flat = tuple[tuple[Field, ...], list[float], list[tuple[str, str]]]
@@ -167,17 +165,18 @@ def _flatten_array(array: Any, name: str) -> Flat:
     )
 
 
-def check_size(rows: int, columns: int, token_count: int) -> None:
+def check_size(rows: int, columns: int, token_count: int = 0) -> None:
     if columns > limits.FEATURES:
         raise Error(
             "limit_exceeded",
             f"The items have {columns:,} different numeric features and the limit is {limits.FEATURES:,}; "
             "send rare ones as tags",
         )
-    if rows * (columns + token_count) > limits.CELLS:
+    if rows * columns + token_count > limits.CELLS:
         raise Error(
             "limit_exceeded",
-            f"{rows:,} items × {columns + token_count:,} features is past the limit of {limits.CELLS:,}",
+            f"{rows:,} items × {columns:,} numeric features, plus {token_count:,} categories and tags, is "
+            f"past the limit of {limits.CELLS:,}",
         )
 
 
@@ -188,15 +187,17 @@ def check_lengths(fields: Sequence[Field], known: dict[str, int], where: str) ->
             was, now = (f"an array of {n}" if n else "a single number" for n in (expected, length))
             feature = f"feature {quote(name)}" if name else "feature array"
             raise Error(
-                "invalid_features", f"The {where} {feature} is {now}, but elsewhere {was}; send {was}"
+                "invalid_features",
+                f"The {where} {feature} is {now}, but elsewhere {was}; send {was}. An array of numbers is "
+                "taken for an embedding, so send a list of ids as strings",
             )
 
 
-def check_joined(rows: int, first: Table, second: Table) -> None:
+def check_joined(rows: int, first: Table, second: Table, token_count: int = 0) -> None:
     """Refuse two tables whose features could not stand in one of so many rows."""
     check_lengths(second.fields, dict(first.fields), "item")
     columns = sum(max(length, 1) for _, length in {*first.fields, *second.fields})
-    check_size(rows, columns, max(first.tokens.shape[1], second.tokens.shape[1]))
+    check_size(rows, columns, token_count)
 
 
 def finite(array: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -212,7 +213,7 @@ def encode(rows: Sequence[Features | None], where: str = "item") -> Table:
     """The table of these rows. Raises `Error` for what is not a valid feature."""
     if set(map(type, rows)) == {list} and len(widths := set(map(len, rows))) == 1:  # pyright: ignore[reportArgumentType]
         _check_count(width := widths.pop())
-        check_size(len(rows), width, 0)
+        check_size(len(rows), width)
         return Table.of_matrix(_matrix(rows, width))  # pyright: ignore[reportArgumentType]
     return tabulate(list(map(flatten, rows)), where)
 
@@ -221,7 +222,7 @@ def tabulate(rows: Sequence[Flat], where: str = "item") -> Table:
     shapes, values, labels = zip(*rows, strict=True) if rows else ((), (), ())
     kinds = tuple(dict.fromkeys(shapes))
     fields, width, places = (_arrange_often if len(kinds) < 16 else _arrange)(kinds, where)
-    token_count = max(map(len, labels), default=0)
+    token_count = sum(map(len, labels))
     check_size(len(rows), width, token_count)
 
     if len(kinds) == 1:
@@ -234,12 +235,11 @@ def tabulate(rows: Sequence[Flat], where: str = "item") -> Table:
             members[shape].append(row)
         for alike, columns in zip(members.values(), places, strict=True):
             numbers[np.array(alike)[:, None], columns] = _matrix([values[row] for row in alike], len(columns))
-    tokens = np.zeros((len(rows), token_count), _KEY)
-    if token_count:
-        counts = np.fromiter(map(len, labels), np.intp, len(rows))
-        flat = [each for row in labels for each in sorted(starmap(token, row))]
-        tokens[np.arange(token_count) < counts[:, None]] = np.array(flat, _KEY)
-    return Table(fields, numbers, tokens)
+    if not token_count:
+        return Table(fields, numbers, Ragged.empty(len(rows)))
+    spans = [*zip(accumulate(map(len, labels), initial=0), map(len, labels), strict=False)]
+    keys = [each for row in labels for each in sorted(starmap(token, row))]
+    return Table(fields, numbers, Ragged(np.array(spans, np.intp), np.array(keys, _KEY)))
 
 
 def _matrix(rows: Sequence[Sequence[float]], width: int) -> NDArray[np.float32]:
@@ -253,7 +253,7 @@ def _arrange(shapes: tuple[tuple[Field, ...], ...], where: str) -> tuple[tuple[F
     """The fields of a table for rows of these shapes, its width, and where each shape's values go."""
     fields = tuple(sorted({field for shape in shapes for field in shape}))
     check_lengths(fields, dict(fields), where)
-    check_size(0, sum(max(length, 1) for _, length in fields), 0)
+    check_size(0, sum(max(length, 1) for _, length in fields))
     spans, width = layout(fields)
     columns = np.arange(width)
     return (

@@ -35,7 +35,7 @@ class Catalogue(Arms):
     New ids go to the end. A removed row stays as a hole until holes outnumber the rest.
     """
 
-    __slots__ = ("_derived", "_live", "_room", "_uses", "row_of")
+    __slots__ = ("_derived", "_live", "_room", "_token_count", "_uses", "row_of")
 
     def __init__(self, whole: Edit = EMPTY) -> None:
         self._hold(whole)
@@ -44,10 +44,14 @@ class Catalogue(Arms):
         arms = Arms.unpack(whole.arms)
         super().__init__(list(arms.ids), arms.keys, arms.table, list(arms.named))
         self.row_of = {str(each): row for row, each in enumerate(arms.ids)}
-        self._room = (arms.keys, arms.table)  # the arrays that `keys` and `table` are the first rows of
+        self._room = (
+            arms.keys,
+            arms.table.numbers,
+        )  # what `keys` and the table's numbers are the first rows of
         self._live: Rows | None = None
         self._derived: tuple[Hashable, NDArray[Any], set[int]] | None = None
         self._uses = Counter[Field]()  # how many live rows have each field
+        self._token_count = 0
         self._count(self.table, 1)
         self._drop_unused_fields()
 
@@ -100,7 +104,8 @@ class Catalogue(Arms):
         size = len(self.row_of) + int((rows < 0).sum()) - len(self.row_of.keys() & set(map(str, remove)))
         if size > limits.CATALOGUE_ROWS:
             raise Error("limit_exceeded", f"A model holds at most {limits.CATALOGUE_ROWS:,} items or links")
-        check_joined(size, self.table, arms.table)
+        added = arms.table.tokens.counts.sum() - self.table.tokens.counts[rows[rows >= 0]].sum()
+        check_joined(size, self.table, arms.table, self._token_count + int(added))
 
     def patch(self, edit: Edit, arms: Arms) -> None:
         """Make an edit that does not replace everything; `arms` are its arms, unpacked."""
@@ -117,6 +122,7 @@ class Catalogue(Arms):
             self._hold(self.as_edit())
 
     def _count(self, table: Table, sign: int) -> None:
+        self._token_count += sign * int(table.tokens.counts.sum())
         counts = (~np.isnan(table.numbers)).sum(0).tolist()
         for field, span in layout(table.fields)[0].items():
             self._uses[field] += sign * counts[span.start]
@@ -125,8 +131,8 @@ class Catalogue(Arms):
         """So that a copy which was loaded from a snapshot has the same fields as one which saw every edit."""
         self._uses = +self._uses
         if len(self._uses) < len(self.table.fields):
-            self.table = self.table.recast(tuple(sorted(self._uses)), self.table.tokens.shape[1])
-            self._room, self._derived = (self.keys, self.table), None
+            self.table = self.table.recast(tuple(sorted(self._uses)))
+            self._room, self._derived = (self.keys, self.table.numbers), None
 
     def _write(self, edit: Edit, arms: Arms) -> Rows:
         rows = self.find(arms.ids)
@@ -135,8 +141,8 @@ class Catalogue(Arms):
             self._append([arms.ids[i] for i in fresh])
         layout_before = self.table
         self.write(rows, arms)
-        if self.table.numbers is not layout_before.numbers or self.table.tokens is not layout_before.tokens:
-            self._room, self._derived = (self.keys, self.table), None
+        if self.table.numbers is not layout_before.numbers:
+            self._room, self._derived = (self.keys, self.table.numbers), None
         if self._derived:
             self._derived[2].update(rows.tolist())
         return rows
@@ -146,13 +152,14 @@ class Catalogue(Arms):
         self.ids += ids
         if self.named:
             self.named += [b""] * len(ids)
-        size, (keys, table) = len(self), self._room
-        keys, table = (
-            grown(keys, size),
-            Table(table.fields, grown(table.numbers, size), grown(table.tokens, size)),
+        size, table = len(self), self.table
+        keys, numbers = self._room = grown(self._room[0], size), grown(self._room[1], size)
+        table.tokens.lengthen(size)
+        self.keys, self.table, self._live = (
+            keys[:size],
+            Table(table.fields, numbers[:size], table.tokens),
+            None,
         )
-        self._room, self._live = (keys, table), None
-        self.keys, self.table = keys[:size], table.take(slice(size))
 
     def as_edit(self) -> Edit:
         """The edit that makes an empty catalogue equal to this one."""

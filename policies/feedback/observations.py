@@ -1,5 +1,6 @@
 """From what a report changed to the observation that an estimator learns."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -19,9 +20,10 @@ def observation(
     if not (changes := _difference(old, new) if old else new):
         return None
     context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
-    rows, discounts, outcomes, weights = _columns(tuple(changes), decision.discount, len(arms.ids))
+    rows, discounts, outcomes, weights, depths = _columns(tuple(changes), decision.discount, len(arms.ids))
     arms = arms if rows is None else arms.take(rows)
-    return Observation(context, arms, discounts, outcomes, weights, bool(new) - bool(old), lag)
+    decay = decision.reading.decay if decision.reading else 0.0
+    return Observation(context, arms, discounts, outcomes, weights, bool(new) - bool(old), lag, depths, decay)
 
 
 def _difference(old: Sequence[Examined], new: Sequence[Examined]) -> list[Examined]:
@@ -34,10 +36,9 @@ def _difference(old: Sequence[Examined], new: Sequence[Examined]) -> list[Examin
 @lru_cache(64)  # a cascade can end in only a few ways
 def _columns(
     changes: tuple[Examined, ...], discount: float, size: int
-) -> tuple[Rows | None, Floats, Floats, Floats]:
-    """The arms' rows, unless they are all `size` in order, and their discounts, outcomes and weights."""
-    indexes, positions, outcomes, weights = zip(*changes, strict=True)
-    discounts, outcomes, weights = np.array(
-        [[discount**each for each in positions], outcomes, weights], float
-    )
-    return None if indexes == tuple(range(size)) else np.array(indexes), discounts, outcomes, weights
+) -> tuple[Rows | None, Floats, Floats, Floats, Floats]:
+    """The arms' rows, unless they are all `size` in order, and their columns of an `Observation`."""
+    indexes, positions, outcomes, weights, known = zip(*changes, strict=True)
+    depths = [0.0 if is_known else math.log1p(at) for at, is_known in zip(positions, known, strict=True)]
+    columns = np.array([[discount**each for each in positions], outcomes, weights, depths], float)
+    return None if indexes == tuple(range(size)) else np.array(indexes), *columns  # pyright: ignore[reportReturnType]

@@ -12,7 +12,8 @@ from ..catalogue.features import keys_of
 from ..catalogue.items import EMPTY, Catalogue, Edit
 from ..decision import Decision
 from ..feedback.cascade import Examined, Stops, discounted, run_of
-from ..feedback.reports import Report, check_among, check_fields
+from ..feedback.reading import Reading, ReadingCurve
+from ..feedback.reports import SILENCE, Report, check_among, check_fields
 from ..numeric.arrays import Rows
 from .task import Chosen, Inline, Question, Scorer, Task, scored
 from .top_k import best_list
@@ -64,15 +65,35 @@ class Lists(Task[Catalogue]):
 
     def _examined(self, decision: Decision, report: Report) -> Sequence[Examined]:
         order = decision.arms.ids if report.shown is None else report.shown
-        if not (report.clicked or report.outcomes is not None):
-            results = run_of(len(order) if report.seen is None else min(report.seen, len(order)), 0.0)
+        if decision.reading and report.seen is None and (clicks := clicks_in(decision, report)) is not None:
+            results = _weighed(decision, decision.reading, report, clicks)
+        elif not (report.clicked or report.outcomes is not None):
+            results = run_of(
+                len(order) if report.seen is None else min(report.seen, len(order)),
+                0.0,
+                report.seen is not None,
+            )
         else:
             values = dict.fromkeys(report.clicked or (), 1.0)
             values = (report.outcomes or {}) | values  # no outcome is larger than a click
             given = {at: values[key] for at, key in enumerate(map(str, order)) if key in values}
             passed = dict.fromkeys(range(_depth(decision, report, order)), 0.0)
-            results = [Examined(at, at, outcome) for at, outcome in sorted((passed | given).items())]
+            is_known = report.seen is not None or clicks_in(decision, report) is None
+            results = [
+                Examined(at, at, outcome, 1.0, is_known) for at, outcome in sorted((passed | given).items())
+            ]
         return in_decision(decision, report, results)
+
+    def count_reading(
+        self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
+    ) -> None:
+        report = report or SILENCE
+        if report.seen != 0 and (clicks := clicks_in(decision, report)) is not None:
+            order, estimates = _by_position(decision, report)
+            where = {
+                at: clicks[key] for at, key in enumerate(map(str, order) if clicks else ()) if key in clicks
+            }
+            curve.count(estimates, where, sign)
 
     def says_stopped(self, report: Report | None) -> bool:
         return report is not None and bool(report.clicked or any((report.outcomes or {}).values()))
@@ -87,11 +108,35 @@ def clicks_in(decision: Decision, report: Report) -> dict[str, float] | None:
 
     Where silence means no click, outcomes that name only some items, and only successes, are clicks.
     """
-    outcomes, clicks = report.outcomes or {}, dict.fromkeys(report.clicked or (), 1.0)
+    outcomes, clicks = report.outcomes, dict.fromkeys(report.clicked or (), 1.0)
+    if outcomes is None:
+        return clicks
     size = len(decision.arms.ids if report.shown is None else report.shown)
     if decision.learns_silence and 0 < len(outcomes) < size and all(outcomes.values()):
         return outcomes | clicks
-    return None if report.clicked is None and report.outcomes is not None else clicks
+    return None if report.clicked is None else clicks
+
+
+def _by_position(decision: Decision, report: Report) -> tuple[Sequence[Id], Sequence[float | None]]:
+    """The ids as they were shown, and the estimates of those that the model chose."""
+    if report.shown is None:
+        return decision.arms.ids, decision.estimates
+    estimates = dict(zip(map(str, decision.arms.ids), decision.estimates, strict=True))
+    return report.shown, [*map(estimates.get, report.shown)]
+
+
+def _weighed(
+    decision: Decision, reading: Reading, report: Report, clicks: dict[str, float]
+) -> list[Examined]:
+    """Every position, where one that nothing is said of counts by its chance of having been read."""
+    results, clicks_above, outcomes = [], 0, (report.outcomes or {}) | clicks
+    for at, (each, estimate) in enumerate(zip(*_by_position(decision, report), strict=True)):
+        if outcomes and (key := str(each)) in outcomes:
+            results.append(Examined(at, at, outcomes[key], 1.0, False))
+            clicks_above += key in clicks
+        elif weight := reading.weight(at, clicks_above, estimate or 0.0):
+            results.append(Examined(at, at, 0.0, weight, False))
+    return results
 
 
 def _depth(decision: Decision, report: Report, order: Sequence[Id]) -> int:

@@ -16,6 +16,7 @@ from ..catalogue.items import EMPTY, Catalogue, Edit
 from ..decision import Decision
 from ..feedback import cascade
 from ..feedback.cascade import Examined, Stops
+from ..feedback.reading import ReadingCurve
 from ..feedback.reports import SILENCE, Report, check_among
 from ..numeric.arrays import Floats, Rows
 
@@ -133,6 +134,11 @@ class Task(Generic[C]):
 
     def _examined(self, decision: Decision, report: Report) -> Sequence[Examined]:
         raise NotImplementedError
+
+    def count_reading(
+        self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
+    ) -> None:
+        """Tell the curve where the clicks fell, if this task has readers."""
 
     def says_stopped(self, report: Report | None) -> bool:
         """Whether the report tells of a click or a loss, which silence never does."""

@@ -25,6 +25,7 @@ class Logged:
         outcomes: Floats,  # NaN where not examined
         propensities: Floats,
         predicted: Floats,  # by a click model that had not yet seen this decision
+        reading: Floats,  # the chance that a position was read, which `predicted` includes
         candidates: Floats,
         counts: Floats,
         discount: float,
@@ -32,7 +33,7 @@ class Logged:
     ) -> None:
         self.propensities, self.predicted, self.candidates = propensities, predicted, candidates
         self.counts, self.cascades, self.k = counts, cascades, outcomes.shape[1]
-        self.discounts = discount ** np.arange(self.k)
+        self.reading, self.discounts = reading, discount ** np.arange(self.k)
         self.outcomes = np.nan_to_num(outcomes)
         self.reached = self.reach(self.outcomes)
         self.examined = self.reached * ~np.isnan(outcomes)
@@ -63,7 +64,7 @@ class Attention:
         modelled = logged.reach(logged.predicted.clip(0, 0.9))
         self._sums = self._sums + np.stack((logged.examined, logged.reached, modelled)).sum(1)
         examined, reached, expected = np.maximum(self._sums, 1e-12)
-        weights = item_weights(logged.propensities, logged.candidates, examined)
+        weights = item_weights(logged.propensities, logged.candidates, examined * logged.reading.mean(0))
         return weights * logged.examined / (modelled * examined / expected), examined / reached
 
 
@@ -95,13 +96,15 @@ class DoublyRobust:
     def add(self, logged: Logged, chosen: Chosen, weights: Floats, patience: Floats) -> None:
         level, worth = self._level, logged.discounts * patience
         value, slopes = _value(logged, (level * chosen.predicted).clip(0, 1), worth)
+        slopes *= logged.reading  # in the chance of a click once read
         total = np.maximum(slopes.sum(1), 1e-12)
         if chosen.is_uniform:
             pull = weights * (total / logged.candidates)[:, None]
         else:
             pull = weights * np.take_along_axis(slopes, chosen.places, 1) * (chosen.places >= 0)
-        value += (pull * (logged.outcomes - (level * logged.predicted).clip(0, 1))).sum(1)
         cover = pull.sum(1) / total
+        pull /= logged.reading
+        value += (pull * (logged.outcomes - (level * logged.predicted).clip(0, 1))).sum(1)
         if chosen.is_uniform:  # where the logger was uniform too, the reward is simply known
             known = np.isclose(logged.propensities, logged.uniform, rtol=1e-3, atol=0).all(1)
             value[known], cover[known] = logged.rewards.sum(1)[known], 1
@@ -112,8 +115,8 @@ class DoublyRobust:
         self._count += float(logged.counts.sum())
         self._clicks += float((pull * logged.outcomes).sum())
         self._expected += float((pull * logged.predicted).sum())
-        self._mass += float(pull.sum())
-        self._squares += float((pull**2).sum())
+        self._mass += float((pull * logged.reading).sum())
+        self._squares += float((pull**2 * logged.reading).sum())
 
     def estimate(self, most: float) -> Estimate:
         """Its noise is that of a mean of so many plain decisions, were all items alike."""

@@ -57,15 +57,16 @@ class Evaluation:
         self.decisions += 1
         shape = len(event.shown), event.discount, event.cascades
         waiting = self._waiting[shape]
-        waiting.append((event.outcomes, event.propensities, event.weight, *self.shadows.answer(event)))
+        reach = self.shadows.reach(event)
+        waiting.append((event.outcomes, event.propensities, event.weight, reach, *self.shadows.answer(event)))
         if len(waiting) * shape[0] >= _BATCH_ITEMS:
             self._score(shape)
 
     def _score(self, shape: _Shape) -> None:
         columns = (np.array(each, float) for each in zip(*self._waiting.pop(shape), strict=True))
-        outcomes, propensities, counts, candidates, lists, predicted = columns
-        predicted = predicted.clip(0, 1)  # (decisions, 1 + policies, k), as `lists` is
-        logged = Logged(outcomes, propensities, predicted[:, 0], candidates, counts, *shape[1:])
+        outcomes, propensities, counts, reading, candidates, lists, predicted = columns
+        predicted = predicted.clip(0, 1) * reading[:, None]  # (decisions, 1 + policies, k), as `lists` is
+        logged = Logged(outcomes, propensities, predicted[:, 0], reading, candidates, counts, *shape[1:])
         weights, patience = self._attention[shape].weigh(logged)
         for at, (name, policy) in enumerate(self._policies.items(), 1):
             same = lists[:, 0, :, None] == lists[:, at, None, :]

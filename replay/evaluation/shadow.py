@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ...policies import Decision, Model, Policy
@@ -44,6 +45,11 @@ class Shadows:
         context, shown = self._context(event), self._encode(event.shown)
         self._learn(event, context, shown, self._click_model.estimates(context, shown), None)
 
+    def reach(self, event: Event) -> list[float]:
+        """The chance that each position is read, where the log does not say how far the user got."""
+        reading = self._click_model.reading if event.hides_depth else None
+        return [reading.at(position) if reading else 1.0 for position in range(len(event.shown))]
+
     def answer(self, event: Event) -> tuple[int, Rows, Floats]:
         """The number of candidates, then the lists' rows and predicted chances. The logged list is first."""
         self._number += 1
@@ -84,13 +90,14 @@ class Shadows:
         decision = Decision(
             0, version, 0, 0, event.discount, context.pack(), shown.pack(), chances, chances, sample=sample
         )
-        pairs = zip(map(str, shown.ids), event.outcomes, strict=True)
-        lesson = Lesson(
-            decision, None, Report(outcomes={key: value for key, value in pairs if value is not None})
-        )
+        if event.hides_depth:
+            report = Report(sorted(map(str, event.clicked)), shown=event.order and [*map(str, event.order)])
+        else:
+            pairs = zip(map(str, shown.ids), event.outcomes, strict=True)
+            report = Report(outcomes={key: value for key, value in pairs if value is not None})
         for model in self._models:
             model.estimator.admit(context, shown)
-            model.apply(lesson)
+            model.apply(Lesson(msgspec.structs.replace(decision, reading=model.reading), None, report))
 
     def _context(self, event: Event) -> Arms:
         return self._checked(Arms.of_context(event.context), "context")

@@ -96,6 +96,8 @@ def _accepted(result: T | Problem) -> T:
 class Remote(Player):
     """A policy in a model on a server."""
 
+    has_grace = True
+
     def __init__(self, policy: str | dict[str, Any], session: Session, name: str) -> None:
         self.policy, self.session, self.name = policy, session, name
 

@@ -62,6 +62,7 @@ def observation(model: str, name: str, event: Event) -> Observe:
         edges=[*given] if event.is_route else None,
         decision_id=name,
         shown=event.order or [item.id for item in event.shown],
-        outcomes=None if event.failed_somewhere else outcomes,
+        clicked=event.clicked if event.hides_depth else None,
+        outcomes=None if event.failed_somewhere or event.hides_depth else outcomes,
         delivered=False if event.failed_somewhere else None,
     )

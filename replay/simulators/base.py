@@ -33,6 +33,7 @@ class Round(NamedTuple):
     outcomes: Floats  # what each arm would show now, from 0 (bad) to 1 (good)
     edit: ItemsPatch | None = None  # a change to the catalogue, made before the request
     patience: int = 1  # the user leaves after this many clicks
+    reads: Floats | None = None  # 1 for each position that the user would look at, if not all
 
 
 class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields=True, tag_field="name"):
@@ -43,8 +44,8 @@ class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields
     discount: Discount = 1.0
     regularization: Regularization = 1.0  # λ of the ridge policies that do not set their own
     delay: Natural = 0  # rounds between a decision and its feedback
-    clicks_only: bool = False  # a cascade that never stopped is known only when its window closes
-    window: Natural = 1_000  # rounds until then
+    clicks_only: bool = False  # a cascade that never stopped is not reported
+    window: Natural = 1_000  # rounds until its silence is certain
     drift: bool = False  # the truth is drawn anew halfway
     world: Natural | None = None  # if set, all seeds share this one world and differ only in their rounds
 
@@ -70,6 +71,7 @@ class World(Generic[S]):
     """One draw from a scenario's prior. Nothing that a player does changes what it deals."""
 
     knows_truth = True  # whether `chances` are true probabilities, so that regret means something
+    tells_seen = False  # whether feedback says how many positions were examined
     cascades = True  # if not, every chosen arm shows its outcome and the reward is their sum
 
     settings: Settings
@@ -85,6 +87,12 @@ class World(Generic[S]):
     @property
     def task(self) -> Task[Any]:
         return TASKS[self.settings.kind]
+
+    def expected(self, chances: list[float]) -> float:
+        """What regret is measured in: a route's chance of delivery, or a list's expected reward."""
+        if not self.cascades:
+            return sum(chances)
+        return self.task.objective(self.task.stops(enumerate(chances)), self.settings.discount)
 
     def change(self) -> None:
         """Draw the truth anew."""

@@ -1,15 +1,15 @@
 """`shop`: data as applications really send it, with an appeal that no feature shows."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 from scipy.special import expit
 
-from ...protocol import Item, ItemsPatch, ItemsPut, Recommend
+from ...protocol import Error, Item, ItemsPatch, ItemsPut, Recommend
 from ...protocol.settings import ListLength
-from .base import MODEL, ListWorld, Natural, Round, Scenario, Size
+from .base import MODEL, ListWorld, Natural, Round, Scenario, Size, Spread
 
 CATEGORIES = ("books", "coffee", "garden", "kitchen", "music", "sport", "tea", "toys")
 COUNTRIES = ("BR", "DE", "JP", "US")
@@ -22,6 +22,10 @@ class Shop(Scenario[None], tag="shop", frozen=True):
     k: ListLength = 5
     churn: Natural = 0  # every so many rounds, a new item replaces a random one
     persistence: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the chance that a user reads on after a click
+    # Position i, from 0, is read with chance (1 + i)^−decay: on its own, or else until the user abandons.
+    decay: Spread = 0.0
+    reader: Literal["abandoning", "position-based"] = "abandoning"
+    tells_seen: bool = False
 
     def build(self, data: None, seed: int) -> "ShopWorld":
         return ShopWorld(self, seed)
@@ -36,7 +40,21 @@ class ShopWorld(ListWorld[Shop]):
         self.merit = np.zeros(size)  # the log-odds that price and rating explain
         self.category = np.zeros(size, np.intp)
         self.catalogue = ItemsPut([self._stock(row) for row in range(size)])
+        self.reach = np.arange(1, min(scenario.k, size) + 1) ** -scenario.decay
+        self.tells_seen = scenario.tells_seen
+        if self.tells_seen and scenario.reader != "abandoning":
+            raise Error(
+                "invalid_request", "`tells_seen` needs the reader `abandoning`: others skip positions"
+            )
         self.change()
+
+    def expected(self, chances: list[float]) -> float:
+        if not self.scenario.decay:
+            return super().expected(chances)
+        if self.scenario.reader == "position-based":
+            return super().expected((self.reach * chances).tolist())
+        stops = [(at, chance * self.reach.item(at)) for at, chance in self.task.stops(enumerate(chances))]
+        return self.task.objective(stops, self.settings.discount)
 
     def _stock(self, row: int) -> Item:
         log_price, rating = self.prior.normal(3.5, 1), self.prior.uniform(2.5, 5)
@@ -68,4 +86,8 @@ class ShopWorld(ListWorld[Shop]):
         chances = expit(self.merit + self.quality + taste[self.category])
         request = Recommend(MODEL, {"country": COUNTRIES[country], "age": age}, decision_id=number)
         patience = int(self.rng.geometric(1 - self.scenario.persistence))
-        return Round(request, chances, self.flip(chances), edit, patience)
+        reads = None
+        if self.scenario.decay:
+            draws = 1 if self.scenario.reader == "abandoning" else len(self.reach)
+            reads = (self.rng.random(draws) < self.reach).astype(float)
+        return Round(request, chances, self.flip(chances), edit, patience, reads)

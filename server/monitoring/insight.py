@@ -72,3 +72,10 @@ def favourites(recent: list[Decision], most: int = _SHOWN) -> list[Favourite]:
             estimates[str(each)].append(estimate)
     best = nlargest(most, estimates.items(), key=lambda each: sum(each[1]))
     return [Favourite(name, len(values) / len(recent), fmean(values)) for name, values in best]
+
+
+def reading(model: Model, recent: list[Decision]) -> list[float] | None:
+    if model.settings.kind != "list" or model.estimator.decay is None:
+        return None
+    length = max((len(each.arms.ids) for each in recent), default=model.settings.k)
+    return [model.reading.at(position) if model.reading else 1.0 for position in range(length)]

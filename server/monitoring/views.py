@@ -46,6 +46,7 @@ class Detail(msgspec.Struct, frozen=True):
     counts: dict[str, float | None]
     latency_s: dict[str, list[float | None]]  # percentiles, for each slot of the history
     stops: list[tuple[str, float]]
+    reading: list[float] | None  # the chance that each position is read, if the model learns that
     calibration: list[tuple[float, float, float]]  # the mean estimate, the mean outcome, and how many
     features: list[insight.Feature]
     favourites: list[insight.Favourite]
@@ -104,6 +105,7 @@ async def detail(service: Service, name: str, step_s: int) -> Detail:
         },
         {f"p{p}": [quantile_s(each.latencies, p / 100) for each in reading.history] for p in (50, 99)},
         list(zip(STOPS, tally.stops, strict=True)),
+        insight.reading(copy.model, recent),
         [(predicted / size, actual / size, size) for predicted, actual, size in bins if size >= 1],
         await insight.features(copy.model, recent),
         insight.favourites(own),

@@ -26,7 +26,7 @@ for items in (Columns.of(range(300), rng.random((300, 10))), wide):
     model = list_model("c3ucb-auto", items, random_rate=0.1)
     for n in range(200):
         play(model, 1, n, context={"user": str(n % 70), "x": rng.random(), "look": rng.random(64).tolist()})
-        digest.update(model.estimator.drift.gauges)
+        digest.update(model.estimator.contest.incumbent.level)
     digest.update(snapshot.dump(model))
 assert signatures() == warmed, signatures().items() - warmed.items()
 print(digest.hexdigest())

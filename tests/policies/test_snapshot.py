@@ -44,7 +44,7 @@ def resealed(model, arrays=(), **change):
     "change",
     [
         {"version": -1},
-        {"lengths": {}},
+        {"lengths": []},
         {"settings": {"kind": "list"}},
         {"settings": {"kind": "route", "policy": "os.system"}},
         {"estimator": {}},

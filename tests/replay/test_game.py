@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from c3bandit.replay.game import expected, play, settle
+from c3bandit.replay.game import play, settle
 from c3bandit.replay.players import Baseline
 from c3bandit.replay.readers.network import read_network
 from c3bandit.replay.simulators.isp import Isp
@@ -42,7 +42,7 @@ def test_expected_is_the_mean_over_all_outcomes(world, measure):
         np.where(outcomes, chances, 1 - chances).prod() * settle(world, list(outcomes))[measure]
         for outcomes in itertools.product((0, 1), repeat=3)
     )
-    assert expected(world, chances.tolist()) == pytest.approx(mean)
+    assert world.expected(chances.tolist()) == pytest.approx(mean)
 
 
 def test_clicks_come_late_and_silence_later():

@@ -37,9 +37,8 @@ def test_a_bad_last_item_is_found_before_anything_is_sent(client, name):
 @pytest.mark.parametrize("merge", [False, True])
 def test_a_part_that_the_server_refuses_brings_the_old_catalogue_back(client, name, merge):
     old = [Item("old", {"look": [1, 2]})]
-    client.put_model(name, kind="list")
+    client.put_model(name, kind="list", policy="c3ucb")
     client.put_items(name, old)
-    client.observe(name, decision_id=1, shown=["old"], clicked=["old"])
-    with pytest.raises(Error, match="look"):
-        loading.load_items(client, name, [*ITEMS, Item("new", {"look": [1, 2, 3]})], merge)
+    with pytest.raises(Error, match="2,048"):  # more than this policy takes
+        loading.load_items(client, name, [*ITEMS, Item("new", {"wide": [1] * 3_000})], merge)
     assert client.get_items(name) == old

@@ -18,13 +18,13 @@ def sample(request):
     return request.param
 
 
-def check(client, sample, name):
+def check(client, sample, name, error=1e-4):
     found, expected = (
         json.loads(json.dumps(contents(client, name))),
         json.loads((sample / "contents.json").read_text())[name],
     )
     assert found["facts"] == expected["facts"]
-    assert found["estimates"] == pytest.approx(expected["estimates"], abs=1e-4)
+    assert found["estimates"] == pytest.approx(expected["estimates"], abs=error)
     teach(client, name, [101])
     assert client.get_model(name).stats.feedback == expected["facts"][2] + 1
 
@@ -43,7 +43,7 @@ def test_a_data_folder_and_its_decision_logs(sample, tmp_path):
             stored = map(json.loads, (sample / f"{name}.jsonl").read_bytes().splitlines())
             found = map(json.loads, client.read_log(name).lines.splitlines())
             assert all(now.items() >= then.items() for now, then in zip(found, stored, strict=True))
-            check(client, sample, name)
+            check(client, sample, name, 1e-3)  # today's learner goes through the log since the snapshot
 
 
 def test_a_saved_decision_log(client, sample, name):

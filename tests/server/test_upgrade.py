@@ -50,7 +50,8 @@ def test_clicks_that_waited_are_learned_as_the_silences_come():
     waiting, learned = len(model.postponed), model.estimator.save()["now"]
     assert waiting > 500
     for number in range(1, 3_000):
-        model.apply(model.observe(Observe("m", decision_id=f"new {number}", shown=[0], clicked=[])))
+        clicked = [0] * (number % 10 == 0)
+        model.apply(model.observe(Observe("m", decision_id=f"new {number}", shown=[0], clicked=clicked)))
         assert number > 100 or len(model.postponed) > waiting / 2
     assert (len(model.postponed), model.estimator.save()["now"]) == (0, learned + number + waiting)
 

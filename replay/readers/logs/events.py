@@ -28,9 +28,14 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     slot: int = 0  # the position of a row that stands alone
     weight: float = 1.0  # how many decisions it stands for
     cascades: bool = True  # if not, every position is examined and the reward is their sum
+    hides_depth: bool = False  # it tells the clicks, but not how far the user read
     is_route: bool = False
     failed_somewhere: bool = False  # a route, at an unknown link
     flaw: str | None = None  # why no policy can be scored on it, as it follows "12 decisions"
+
+    @property
+    def clicked(self) -> list[Id]:
+        return [item.id for item, outcome in zip(self.shown, self.outcomes, strict=True) if outcome]
 
 
 @dataclass

@@ -13,7 +13,23 @@ _objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def read_log(source: Source) -> Iterator[Event]:
-    """The log's decisions, one at a time. Its first line tells its format."""
+    """The log's decisions, one at a time.
+
+    A list that ends early with no click shows that the application reports `seen`. Until one does, a list of
+    plain clicks is taken to say nothing of how far it was read.
+    """
+    tells_depth = False
+    for event in _read(source):
+        if event.cascades and not (event.is_route or event.hides_depth or tells_depth):
+            outcomes = set(event.outcomes)
+            tells_depth = outcomes == {0, None}
+            if outcomes <= {0, 1, None} and outcomes != {None} and not tells_depth:
+                event = msgspec.structs.replace(event, hides_depth=True)
+        yield event
+
+
+def _read(source: Source) -> Iterator[Event]:
+    """The first line tells the format."""
     if source.path.is_fifo():
         raise unreadable(source.path, "a log is read more than once, so it must be a file and not a pipe")
     if source.path.suffix.lower() == ".parquet":

@@ -97,6 +97,7 @@ def read(source: Source) -> Iterator[Event]:
 def _event(number: int, line: DecisionLine, changes: list[CatalogueLine] | None) -> Event:
     seen = [each for each in line.chosen if each.position is not None]
     in_order = sorted(seen, key=lambda each: each.position or 0)
+    is_weighted = any(each.weight != 1 for each in seen)
     return Event(
         line=number,
         id=line.decision_id,
@@ -110,8 +111,9 @@ def _event(number: int, line: DecisionLine, changes: list[CatalogueLine] | None)
         exclude=line.exclude,
         order=None if in_order == line.chosen[: len(seen)] else [each.id for each in in_order],
         discount=line.discount,
+        hides_depth=line.kind == "list" and is_weighted and all(each.outcome in (0, 1) for each in seen),
         is_route=line.kind == "route",
-        failed_somewhere=line.kind == "route" and any(each.weight != 1 for each in seen),
+        failed_somewhere=line.kind == "route" and is_weighted,
         flaw=_flaw(line, has_candidates=line.candidates is not None or changes is not None),
     )
 

@@ -91,6 +91,19 @@ export function drawStops(target, stops) {
   draw(target, [trace], "No outcomes yet.", { xaxis, yaxis: SHARE });
 }
 
+export function drawReading(target, reach) {
+  const trace = {
+    mode: reach.length > 40 ? "lines" : "lines+markers",
+    x: reach.map((_, at) => at + 1),
+    y: reach,
+    line: { color: colour("accent"), width: 2 },
+    cliponaxis: false,
+    hovertemplate: "Position %{x}: %{y}<extra></extra>",
+  };
+  const xaxis = { dtick: reach.length > 20 ? undefined : 1, title: { text: "Position", font: { size: 12 } } };
+  draw(target, [trace], "", { xaxis, yaxis: { ...SHARE, range: [0, 1.05] } });
+}
+
 export function drawCalibration(target, bins) {
   const most = Math.max(...bins.map((bin) => bin[2]));
   const solid = bins.filter((bin) => bin[2] >= Math.min(30, most)); // smaller ones are mostly noise

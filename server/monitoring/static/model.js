@@ -95,6 +95,7 @@ export function showModel(detail) {
   byId("no-decisions").hidden = !isNew;
   byId("results").hidden = isNew;
   byId("network-panel").hidden = settings.kind !== "route";
+  byId("reading-panel").hidden = !(detail.reading?.length > 1);
   if (isNew) return;
 
   showTiles(detail);
@@ -111,5 +112,6 @@ export function showModel(detail) {
   charts.drawStops(byId("stops"), detail.stops);
   charts.drawTraffic(byId("traffic"), card);
   charts.drawLatency(byId("latency"), detail);
+  if (detail.reading?.length > 1) charts.drawReading(byId("reading"), detail.reading);
   if (settings.kind === "route") charts.drawNetwork(byId("network"), network);
 }

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from c3bandit.policies.auto.basis import NORM, RARE
-from c3bandit.policies.auto.sample import SIZE, Sample
-from c3bandit.policies.auto.sides import MOST_WEIGHTS, fit_bases
+from c3bandit.policies.auto.coordinates.basis import NORM, RARE
+from c3bandit.policies.auto.coordinates.sample import SIZE, Sample
+from c3bandit.policies.auto.coordinates.sides import MOST_WEIGHTS, fit_bases
 from c3bandit.policies.catalogue.features import Table, encode
 
 
@@ -82,7 +82,7 @@ def test_wide_embeddings_keep_their_principal_directions_within_the_budget():
     latent = rng.normal(size=(400, 10))
     table = Table.of_matrix((latent @ rng.normal(size=(10, 768)) + rng.normal(size=(400, 768))).astype("f4"))
     context, item = fit_bases(sample_of(table), sample_of(table))
-    assert len(context) * len(item) <= MOST_WEIGHTS
+    assert len(context) * (len(item) - item.has_depth) <= MOST_WEIGHTS
     unexplained = np.linalg.lstsq(item.encode(table)[:, :NORM], latent)[1] / 400
     assert unexplained.max() < 0.01
 
@@ -94,4 +94,4 @@ def test_the_sample_is_bounded_spread_over_a_catalogue_and_follows_the_present()
     for _ in range(40):
         sample.add(encode([{"later": 1}] * 1_000))
     assert sample.present.sum(0).min() == 0
-    assert sample.is_sound()
+    assert len(sample) == SIZE

@@ -13,31 +13,14 @@ from scipy.special import expit, ndtr
 from threadpoolctl import threadpool_limits
 
 from c3bandit.policies import Observation, Query, snapshot
-from c3bandit.policies.auto import ids, tokens
-from c3bandit.policies.auto.gauges import LEVEL
+from c3bandit.policies.auto.posterior import ids, tokens
 from c3bandit.policies.base import LONG_GONE, Draw
 from c3bandit.policies.catalogue.arms import Arms
-from c3bandit.protocol import Columns, Feedback, Item, ItemsPatch, Recommend
-from support.models import list_model, request_for, route_model
-
-AUTO = "c3ucb-auto"
-
-
-def play(model, rounds, visit, first=0):
-    """`visit(rng, number)` gives a context and each item's chance. Gives the decisions and their regrets."""
-    rng, decisions, regrets = np.random.default_rng(first), [], []
-    for number in range(first, first + rounds):
-        context, chances = visit(rng, number)
-        decisions.append(decision := model.decide(Recommend("m", context, decision_id=number)))
-        clicked = [each for each in decision.arms.ids if rng.random() < chances[each]]
-        model.learn(decision, Feedback("m", number, clicked=clicked))
-        regrets.append(max(chances) - chances[decision.arms.ids[0]])
-    return decisions, np.array(regrets)
-
-
-def estimates(model, context=None):
-    decision = model.decide(Recommend("m", context, k=1_000))
-    return dict(zip(decision.arms.ids, decision.estimates, strict=True))
+from c3bandit.policies.catalogue.features import token
+from c3bandit.protocol import Columns, Feedback, Item, ItemsPatch, Observe, Recommend
+from support import formulas
+from support.models import list_model, request_for
+from support.visits import AUTO, estimates, play
 
 
 def rich_world(size, unit=1.0):
@@ -110,7 +93,7 @@ def test_the_top_is_that_of_scoring_everything(size, lag, width):
 
     for stage in range(3):
         play(model, 4**stage * 10, visit, first=1_000 * stage)
-        model.estimator.drift.lag = lag
+        model.estimator.lag = lag
         assert_top_is_exact(model, visit(rng, 0)[0], np.flatnonzero(rng.random(size) < 0.9))
 
 
@@ -130,16 +113,43 @@ def test_the_top_is_exact_with_rare_tokens_and_embeddings(rich):
         assert_top_is_exact(model, visit(np.random.default_rng(seed), 0)[0], model.catalogue.live)
 
 
+def assert_follows_the_formulas(model, context, scale=1.0):
+    context, posterior, catalogue = Arms.of_context(context), model.estimator.contest.serving, model.catalogue
+    found = posterior.score(Query(context, catalogue, catalogue.live, Draw(0, 0)), scale, 0.0)
+    plain = [formulas.arm(posterior, context, catalogue, row, scale) for row in catalogue.live]
+    assert found.estimate == pytest.approx([each.estimate for each in plain], rel=2e-3, abs=1e-9)
+    assert found.score == pytest.approx([each.score for each in plain], rel=2e-3, abs=1e-9)
+
+
+@pytest.mark.parametrize("scale", [0.0, 1.0, 2.0])
+def test_the_kernels_follow_the_formulas(rich, scale):
+    for seed in range(2):
+        assert_follows_the_formulas(rich[0], rich[1](np.random.default_rng(seed), 0)[0], scale)
+
+
+def test_the_kernels_follow_the_formulas_through_every_kind_of_change():
+    features = np.random.default_rng(0).normal(size=(12, 2))
+    model, chances, spells = list_model(AUTO, Columns.of(range(12), features)), expit(features[:, 0]), 0
+    for stage, factors in enumerate((1, 1, chances < chances.max(), 0.3, 0, 1.2, 1)):
+        if stage == 6:
+            model.apply(model.edit(ItemsPatch([Item(12, [0.5, 3.0])])))
+        now = np.append(chances * factors, 0.1)
+        play(model, 150, lambda rng, _, now=now: ([rng.random()], now), first=150 * stage)
+        assert_follows_the_formulas(model, [0.9])
+        spells += model.estimator.contest.incumbent.save()["ids"]["regimes"]["began_at"].any()
+    assert spells
+
+
 def test_explanations_use_the_callers_names_and_add_up_to_the_estimate(rich):
     model, visit = rich
-    decision = model.decide(Recommend("m", visit(np.random.default_rng(0), 0)[0], explain=True))
+    decision = model.decide(Recommend("m", context := visit(np.random.default_rng(0), 0)[0], explain=True))
     for item, estimate, terms in zip(decision.arms.ids, decision.estimates, decision.explain, strict=True):
         assert {"price", f"kind=k{item % 3}", "vector", "context.age × price"} < set(terms)
         assert (f"tags=t{item // 2}" in terms) >= ("(id)" in terms)  # an untried one adds nothing
         assert terms["(match)"] > 0
         assert ndtr(sum(terms.values())) == pytest.approx(estimate)
-        mean = sum(terms.values()) - terms["(calibration)"]
-        assert -0.6 < terms["(calibration)"] / mean < 0  # doubt only draws the estimate towards a half
+        plain = formulas.arm(model.estimator.contest.serving, Arms.of_context(context), model.catalogue, item)
+        assert sum(terms.values()) - terms["(calibration)"] == pytest.approx(plain.mean, abs=1e-5)
     assert any("(id)" in terms for terms in decision.explain)
 
 
@@ -190,71 +200,6 @@ def test_a_new_item_is_tried_and_kept_if_it_is_best():
     assert play(model, 1_000, lambda *_: (None, chances), first=2_000)[1][-300:].mean() < 0.02
 
 
-def test_a_shift_in_taste_is_followed():
-    features = np.random.default_rng(0).normal(size=(40, 3))
-
-    def visit(_, number):
-        return None, expit(features[:, 0 if number < 5_000 else 1] - 3)
-
-    regrets = play(list_model(AUTO, Columns.of(range(40), features), k=2), 7_000, visit)[1]
-    assert regrets[5_000:5_010].mean() > 0.1
-    assert regrets[-500:].mean() < 0.02
-
-
-def test_a_base_rate_that_swings_is_followed():
-    appeal = np.linspace(-3, -1, 10)
-
-    def visit(_, number):
-        return None, expit(appeal + 0.7 * np.sin(number / 300))
-
-    decisions, regrets = play(list_model(AUTO, list(range(10)), k=2), 10_000, visit)
-    chances = [visit(None, each.id)[1][each.arms.ids[0]] for each in decisions[5_000:]]
-    assert np.corrcoef(chances, [each.estimates[0] for each in decisions[5_000:]])[0, 1] > 0.7
-    assert regrets[5_000:].mean() < 0.02  # blind: 0.14
-
-
-def test_a_still_world_causes_no_forgetting_and_leaves_the_level_still():
-    chances = expit(np.linspace(-3, -1, 10))
-    play(model := list_model(AUTO, list(range(10)), k=2), 10_000, lambda *_: (None, chances))
-    assert (model.estimator.upset, model.estimator.drift.gauges[LEVEL]) == (0, 0)
-
-
-def test_a_trusted_link_that_goes_bad_is_left_and_later_retried():
-    model, rng = route_model(AUTO), np.random.default_rng(0)
-
-    def uses(first, rounds, failure):
-        count = 0
-        for number in range(first, first + rounds):
-            path = (decision := model.decide(request_for(model, number))).arms.ids
-            failed = [link for link in path if rng.random() < {"sa": 0.001, "at": failure}.get(link, 0.05)]
-            report = {"failed_at": failed[0]} if failed else {"delivered": True}
-            model.learn(decision, Feedback("m", number, **report))
-            count += "at" in path
-        return count
-
-    assert uses(0, 5_000, 0.001) > 4_800
-    assert uses(5_000, 100, 0.7) < 30
-    assert uses(5_100, 900, 0.7) < 45
-    uses(6_000, 3_000, 0.001)
-    assert uses(9_000, 500, 0.001) > 450
-
-
-def test_estimates_are_calibrated_when_clicks_come_long_before_the_silences():
-    chances, rng = np.linspace(0.02, 0.2, 8), np.random.default_rng(0)
-    model, waiting = list_model(AUTO, list(range(8)), k=2), {}
-    for number in range(6_000):
-        decision = model.decide(request_for(model, number))
-        if clicked := [each for each in decision.arms.ids if rng.random() < chances[each]][:1]:
-            model.learn(decision, Feedback("m", number, clicked=clicked))
-        else:
-            waiting[number + 200] = decision
-        if number in waiting:
-            model.learn(waiting.pop(number), Feedback("m", number, clicked=[]))
-    best, estimate = max(estimates(model).items(), key=lambda pair: pair[1])
-    assert best >= 6
-    assert estimate == pytest.approx(chances[best], abs=0.03)
-
-
 def test_a_correction_ends_near_where_the_whole_report_does():
     models, rng = [list_model(AUTO, [0, 1], k=2) for _ in range(2)], np.random.default_rng(0)
     for number in range(500):
@@ -276,14 +221,32 @@ def test_each_kernel_is_compiled_for_one_signature(rich):
     assert max(counts) == 1
 
 
-def test_long_gone_ids_are_dropped_but_stored_ones_stay():
-    play(model := list_model(AUTO, [0, 1, 2]), 5, lambda *_: ({"user": "u"}, np.zeros(3)))
-    posterior = model.estimator
-    posterior.prune(model.catalogue.keys[:1])
-    assert (len(posterior.ids.rows), len(posterior.context_tokens.rows)) == (3, 0)
-    posterior.now += LONG_GONE + 1
-    posterior.prune(model.catalogue.keys[:1])
-    assert (posterior.ids.rows.find(model.catalogue.keys) >= 0).tolist() == [True, False, False]
+def test_long_gone_ids_and_tokens_are_dropped_but_stored_ids_stay():
+    model = list_model(AUTO, [0, 1, 2])
+    learner, posterior = model.estimator, model.estimator.contest.incumbent
+
+    def visit(_, number):
+        return {"user": f"u{number}"}, np.full(3, 0.1)
+
+    play(model, 20, visit)
+    learner.prune(model.catalogue.keys[:1])
+    assert (len(posterior.ids.rows), len(posterior.context_tokens.rows)) == (3, 20)
+    learner.now += LONG_GONE + 1
+    model.apply(model.observe(Observe("m", {"user": "u7"}, decision_id=0, shown=[1], clicked=[])))
+    learner.prune(model.catalogue.keys[:1])
+    assert (posterior.ids.rows.find(model.catalogue.keys) >= 0).tolist() == [True, True, False]
+    assert posterior.context_tokens.save()["keys"].tolist() == [token("user", "u7")]
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_ever_new_numeric_names_take_little_room_and_hide_no_real_one(repeats):
+    def visit(rng, number):
+        side = rng.integers(2)
+        junk = {f"name {number // repeats} {at}": rng.random() for at in range(10)}
+        return junk | {"side": float(side)}, np.where(np.arange(2) == side, 0.6, 0.1)
+
+    assert play(model := list_model(AUTO, [0, 1], k=1), 1_500, visit)[1][-300:].mean() < 0.03  # blind: 0.25
+    assert len(model.estimator.context.sample.columns) < 40
 
 
 def test_endless_new_ids_and_tokens_leave_the_state_bounded(monkeypatch):
@@ -295,10 +258,10 @@ def test_endless_new_ids_and_tokens_leave_the_state_bounded(monkeypatch):
             "m", {"x": number % 7, "user": f"u{number}"}, [Item(f"i{number}", {"tag": f"t{number}"})]
         )
         model.learn(model.decide(request), Feedback("m", 0, clicked=[f"i{number}"] * (number % 2)))
-        posterior = model.estimator
+        posterior = model.estimator.contest.incumbent
         assert posterior.ids.values.size <= 4_000
         assert max(posterior.context_tokens.values.size, posterior.item_tokens.values.size) < 1_000
-    assert posterior.is_sound()
+    assert snapshot.load(snapshot.dump(model)).estimator.now == 600
 
 
 numbers = st.sampled_from([0, 1, -1, 0.3, 1e-44, 1e-30, 1e9, 3e38, -3e38])
@@ -326,7 +289,7 @@ def test_any_lessons_leave_it_sound(lessons):
         model.estimator.learn(Observation(context, arms, one, one * outcome, one * weight, 1, 0))
         scores = model.policy.score(model.estimator, Query(context, arms, np.arange(1), Draw(0, 0)))
         assert 0 < scores.estimate[0] < 1 and 0 < scores.score[0] < 1
-    assert snapshot.load(snapshot.dump(model)).estimator.is_sound()
+    assert snapshot.dump(snapshot.load(data := snapshot.dump(model))) == data
 
 
 def test_a_score_is_not_below_its_estimate():

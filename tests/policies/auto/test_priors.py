@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from c3bandit.policies.auto.priors import fit_variances
+from c3bandit.policies.auto.posterior.priors import fit_variances
 
 
 def test_it_recovers_the_variance_of_each_group():

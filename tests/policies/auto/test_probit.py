@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from c3bandit.policies.auto.probit import chance, innovation
+from c3bandit.policies.auto.posterior.probit import chance, innovation
 
 
 def test_the_table_follows_the_normal_distribution_and_rises_strictly():

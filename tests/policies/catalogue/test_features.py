@@ -26,7 +26,7 @@ FEATURES = NAMED | st.lists(NUMBERS, min_size=3, max_size=3) | st.none()
 def contents(table, row):
     numbers = zip(column_names(table.fields), table.numbers[row].tolist(), strict=True)
     return {name: value for name, value in numbers if not math.isnan(value)}, [
-        t for t in table.tokens[row] if t
+        t for t in table.tokens.row(row) if t
     ]
 
 
@@ -56,7 +56,7 @@ def test_a_row_is_the_same_alone_among_others_and_after_storage(rows):
 def test_names_that_look_alike_stay_apart():
     table = encode([{"a.b": 1, "a": {"b": 2}, "v": [3], "v[0]": 4, "x": "y=z", "x=y": "z"}])
     assert len(set(column_names(table.fields))) == 4
-    assert len(set(table.tokens[0])) == 2
+    assert len(set(table.tokens.row(0))) == 2
 
 
 def test_a_number_past_single_precision_is_clipped():

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from c3bandit.policies import snapshot
 from c3bandit.policies.catalogue.features import encode, merge
+from c3bandit.policies.catalogue.ragged import Ragged
 from c3bandit.policies.numeric.slots import Slots
 from c3bandit.protocol import Edge, Error, GraphPatch, Item, ItemsPatch, Recommend
 from support.models import list_model, route_model
@@ -16,7 +19,7 @@ FEATURES = st.sampled_from(
 
 
 def totals(arms):
-    return np.nansum(arms.table.numbers, 1) + np.count_nonzero(arms.table.tokens, 1) * 100
+    return np.nansum(arms.table.numbers, 1) + arms.table.tokens.counts * 100
 
 
 @given(st.lists(st.tuples(st.dictionaries(IDS, FEATURES, max_size=4), st.sets(IDS, max_size=4)), max_size=12))
@@ -72,3 +75,38 @@ def test_slots_match_a_dict(batches):
         keys = np.array(batch, np.uint64)
         assert slots.find(keys).tolist() == [expected.get(key, -1) for key in batch]
         assert slots.add(keys).tolist() == [expected.setdefault(key, len(expected)) for key in batch]
+
+
+def test_memory_follows_the_tags_that_there_are():
+    model = list_model("c3ucb-auto", list(range(60_000)))
+    tracemalloc.start()
+    for patch in (
+        ItemsPatch(remove=list(range(28_000))),
+        ItemsPatch([Item(30_000, {"tags": [f"t{i}" for i in range(4_000)]})]),
+        ItemsPatch(["new"]),
+    ):
+        model.apply(model.edit(patch))
+    assert len(snapshot.load(snapshot.dump(model)).decide(Recommend("m")).arms.ids) == 3
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * 2**20
+
+
+ROWS = st.lists(st.integers(1, 99), max_size=5)
+
+
+@given(st.lists(st.dictionaries(st.integers(0, 6), ROWS, max_size=3), max_size=20))
+def test_ragged_rows_match_lists_and_leave_earlier_copies_alone(edits):
+    ragged, expected, copies = Ragged.empty(0), [], []
+    for edit in edits:
+        expected = expected + [[]] * (max(edit, default=-1) + 1 - len(expected))
+        expected = [edit.get(row, keys) for row, keys in enumerate(expected)]
+        counts, keys = [*map(len, edit.values())], [key for row in edit.values() for key in row]
+        ragged.lengthen(len(expected))
+        ragged.write(
+            np.array([*edit], np.intp), Ragged.of(np.array(counts, np.intp), np.array(keys, np.uint64))
+        )
+        copies.append((ragged.take(np.arange(len(expected))), expected))
+    for taken, rows in copies:
+        assert [taken.row(row).tolist() for row in range(len(rows))] == rows
+        assert taken.flat().tolist() == [key for row in rows for key in row]

@@ -18,7 +18,8 @@ def taught(decision, *reports):
     for fields in reports:
         report = TASKS[decision.kind].merge(decision, report, Feedback("m", "d", **fields))
     return [
-        (decision.arms.ids[index], *rest) for index, *rest in TASKS[decision.kind].examined(decision, report)
+        (decision.arms.ids[index], *rest[:3])
+        for index, *rest in TASKS[decision.kind].examined(decision, report)
     ]
 
 
@@ -49,6 +50,21 @@ def test_what_list_feedback_teaches_in_any_order(reports, outcomes):
         assert {each[0]: each[2] for each in taught(LIST, *order)} == outcomes
 
 
+@pytest.mark.parametrize(
+    ("reports", "outcomes"),
+    [
+        ([{"outcomes": {"b": 1}}], {"a": 0, "b": 1}),
+        ([{"outcomes": {"b": 0.4}}], {"a": 0, "b": 0.4}),
+        ([{"outcomes": {"b": 0.4, 3: 0}}], {"b": 0.4, 3: 0}),
+        ([{"clicked": ["b"]}, {"outcomes": {"b": 0.1}}], {"a": 0, "b": 1}),
+    ],
+)
+def test_outcomes_are_clicks_where_silence_means_none(reports, outcomes):
+    decision = msgspec.structs.replace(LIST, learns_silence=True)
+    for order in itertools.permutations(reports):
+        assert {each[0]: each[2] for each in taught(decision, *order)} == outcomes
+
+
 def test_a_pinned_item_holds_its_position_and_is_not_learned():
     assert taught(LIST, {"shown": ["ad", 3, "a"], "clicked": ["a"]}) == [(3, 1, 0, 1), ("a", 2, 1, 1)]
     assert taught(LIST, {"shown": [3, "ad", "a"], "clicked": ["ad"]}) == [(3, 0, 0, 1)]
@@ -77,6 +93,8 @@ def test_blame_is_each_links_chance_of_having_been_the_one():
         (LIST, [{"outcomes": {"z": 1}}], "invalid_feedback"),
         (LIST, [{"shown": ["a", "a"]}], "duplicate_id"),
         (LIST, [{"shown": ["a", "b"]}, {"shown": ["b", "a"]}], "feedback_conflict"),
+        (LIST, [{"outcomes": {"b": 1}}, {"shown": ["a"]}], "feedback_conflict"),
+        (LIST, [{"shown": ["a"]}, {"outcomes": {"b": 1}}], "invalid_feedback"),
         (LIST, [{"delivered": True}], "wrong_kind"),
         (ROUTE, [{"clicked": []}], "wrong_kind"),
         (ROUTE, [{"failed_at": "z"}], "invalid_feedback"),

@@ -6,10 +6,11 @@ from scipy.stats import binomtest
 from c3bandit.policies import make_policy
 from c3bandit.protocol import Error
 from c3bandit.replay.evaluation.estimators import DEFAULT
-from c3bandit.replay.evaluation.run import Evaluation
+from c3bandit.replay.evaluation.run import Evaluation, evaluate
 from c3bandit.replay.evaluation.sums import Sums
+from c3bandit.replay.readers.logs.events import Source
 
-from .market import SEGMENTS, Market, Ranker, study
+from .market import SEGMENTS, Market, Ranker, study, write_log
 
 
 def findings(events, **policies):
@@ -108,3 +109,16 @@ def test_with_equal_weights_the_interval_spans_wilsons_and_the_normal_one(clicks
     low, high = binomtest(clicks, 200).proportion_ci(method="wilson")
     expected = max(min(low, share - reach), 0), max(high, share + reach)
     assert sums.estimate(most=1).interval == pytest.approx(expected, abs=1e-5)
+
+
+def test_readers_who_stop_early_without_saying_so_are_allowed_for(tmp_path):
+    """The policy puts first what the logger mostly showed far down, where few got to see it."""
+    market = Market(0, items=8, k=6, rate=0.3, leaving=0.35)
+    market.chances[:] = np.linspace(0.05, 0.3, 8)[np.argsort(market.ranking)]
+    events = [
+        msgspec.structs.replace(each, outcomes=each.outcomes if 1 in each.outcomes else [0.0] * 6)
+        for each in market.events(6_000)
+    ]
+    source = Source(write_log(tmp_path / "log.jsonl", events, 0.3))
+    [result] = evaluate(source, {"best": Ranker(market.chances.tobytes())}).results
+    assert result.estimate == pytest.approx(market.value([0], [market.ranking[:1:-1]]), rel=0.15)

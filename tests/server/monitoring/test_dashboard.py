@@ -49,7 +49,7 @@ def test_a_list_model_on_a_dark_phone(page, server, client, name, visit):
     expect(page.locator("#lift")).to_contain_text("Clicks at the first position")
     expect(page.locator("#favourites")).to_contain_text(MARKUP)
     expect(page.locator("#model img, #results a")).to_have_count(0)
-    for chart in ("reward", "calibration", "stops", "traffic", "latency"):
+    for chart in ("reward", "calibration", "stops", "reading", "traffic", "latency"):
         expect(page.locator(f"#{chart} .trace").first).to_be_attached()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 17, 24)")

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ..catalogue.features import Field, Table, column_keys
-from ..numeric.arrays import Floats, Keys, Rows
-from ..numeric.slots import Slots
-from .kernels import Buckets, Singles, find, inlined, kernel, plain
+from ...catalogue.features import Field, Table, column_keys
+from ...catalogue.ragged import Ragged
+from ...numeric.arrays import Floats, Keys, Rows
+from ...numeric.kernels import Buckets, Singles, find, inlined, kernel, plain, row_of
+from ...numeric.slots import Slots
+from ...state import Saved, Tree
 from .sample import Sample, places_in
-from .scales import standardise, standardised
+from .scales import PARTS, standardise, standardised
 
-CONSTANT, PLAIN, CURVE = range(3)
+CONSTANT, PLAIN, CURVE, DEPTH = KINDS = range(4)
 """The kinds of coordinate."""
 
 NORM, RARE = -2, -1
@@ -30,14 +32,15 @@ class Coordinates(NamedTuple):
     buckets: Buckets
     frequent: Keys
     blank: Floats
+    has_depth: bool
 
 
 @kernel
-def encode(basis: Coordinates, numbers: Singles, tokens: Keys, places: Rows) -> Singles:
+def encode(basis: Coordinates, numbers: Singles, spans: Rows, tokens: Keys, places: Rows) -> Singles:
     """(rows, coordinates + 2). A row depends on its own features alone."""
-    scales, axes, flagged, curved, buckets, frequent, blank = basis
+    scales, axes, flagged, curved, buckets, frequent, blank, has_depth = basis
     size, kept = len(blank), len(places) - axes.shape[1]
-    first_curve = size - len(curved)
+    first_curve = size - has_depth - len(curved)
     first_flag = first_curve - len(flagged)
     first_axis = first_flag - len(axes)
     first_number = first_axis - kept
@@ -59,26 +62,27 @@ def encode(basis: Coordinates, numbers: Singles, tokens: Keys, places: Rows) -> 
             place = places[flagged[at - first_flag]]
             for row in range(len(out)):
                 out[row, at] = blank[at] - (place < 0 or np.isnan(part[row, place]))
-        for at in range(first_curve, size):
+        for row in range(len(out) if has_depth else 0):
+            out[row, size - 1] = 0
+        for at in range(first_curve, size - has_depth):
             source = first_number + curved[at - first_curve]
             for row in range(len(out)):
                 out[row, at] = blank[at] + 2.5 * np.sqrt(1 + out[row, source] ** 2)
-        _finish(out, tokens[start:], buckets, frequent, blank)
+        _finish(out, spans[start:], tokens, buckets, frequent, blank)
     return whole
 
 
 @inlined
-def _finish(out: Singles, tokens: Keys, buckets: Buckets, frequent: Keys, blank: Floats) -> None:
+def _finish(out: Singles, spans: Rows, tokens: Keys, buckets: Buckets, frequent: Keys, blank: Floats) -> None:
     """Mark each row's frequent tokens, count its rare ones, and measure it."""
     size = len(blank)
     for row in range(len(out)):
         line, rare, norm = out[row], 0, np.float32(0)
-        for token in tokens[row]:
-            if token:
-                at = find(buckets, frequent, token)
-                if at >= 0:
-                    line[1 + at] = blank[1 + at] + 1
-                rare += at < 0
+        for token in row_of(spans, tokens, row):
+            at = find(buckets, frequent, token)
+            if at >= 0:
+                line[1 + at] = blank[1 + at] + 1
+            rare += at < 0
         for at in range(size):
             norm += line[at] * line[at]
         line[size], line[size + 1] = norm, rare
@@ -86,20 +90,21 @@ def _finish(out: Singles, tokens: Keys, buckets: Buckets, frequent: Keys, blank:
 
 class Basis:
     """In order: 1, frequent tokens, numbers, principal directions of the other numbers, flags that say
-    whether a number is present, and a hyperbola of a number, which lets its effect bend.
+    whether a number is present, and a hyperbola of a number, which lets its effect bend. An item's
+    end with its depth in the list, which is 0 except while an outcome is learned.
 
     All but the first have mean 0 in the sample. A basis never changes; a new one replaces it.
     """
 
-    def __init__(self) -> None:
-        self.tokens = Slots(0)
+    def __init__(self, has_depth: bool) -> None:
+        self.has_depth, self.tokens = has_depth, Slots(0)
         self.columns = np.empty(0, np.uint64)  # those with a coordinate, then those that `axes` pool
         self.scales = np.empty((0, 4))
         self.axes = np.empty((0, 0))  # (directions, pooled columns)
         self.flagged = np.empty(0, np.intp)  # places among `columns`
         self.curved = np.empty(0, np.intp)
-        self.blank = np.ones(1)  # what is added to each coordinate, to centre it
-        self.groups = np.zeros(1, np.intp)  # coordinates of one feature share a number
+        self.blank = np.eye(1 + has_depth)[0]  # what is added to each coordinate, to centre it
+        self.groups = np.arange(1 + has_depth)  # coordinates of one feature share a number
         self.energy = 1.0  # the sum of the coordinates' variances, at least 1
         self._places: dict[tuple[Field, ...], Rows] = {}
 
@@ -108,17 +113,12 @@ class Basis:
 
     @property
     def kinds(self) -> Rows:
-        return np.array(
-            [CONSTANT] + [PLAIN] * (len(self) - 1 - len(self.curved)) + [CURVE] * len(self.curved)
-        )
-
-    @property
-    def tag(self) -> int:
-        """Equal for bases that encode alike."""
-        return self._tag
+        counts = 1, len(self) - 1 - len(self.curved) - self.has_depth, len(self.curved), self.has_depth
+        return np.repeat(KINDS, counts)
 
     @cached_property
-    def _tag(self) -> int:
+    def tag(self) -> int:
+        """Equal for bases that encode alike."""
         parts = (self.columns, self.scales, self.axes, self.flagged, self.curved, self.blank)
         return hash64(b"|".join(part.tobytes() for part in (self.tokens.keys[: len(self.tokens)], *parts)))
 
@@ -135,14 +135,21 @@ class Basis:
     def view(self) -> Coordinates:
         tokens = self.tokens
         return Coordinates(
-            self.scales, self.axes, self.flagged, self.curved, tokens.buckets, tokens.keys, self.blank
+            self.scales,
+            self.axes,
+            self.flagged,
+            self.curved,
+            tokens.buckets,
+            tokens.keys,
+            self.blank,
+            self.has_depth,
         )
 
     def encode(self, table: Table) -> Singles:
         return self.encode_at(table.numbers, table.tokens, self.places(table.fields))
 
-    def encode_at(self, numbers: Singles, tokens: Keys, places: Rows) -> Singles:
-        return encode(self.view, plain(numbers), tokens, places)
+    def encode_at(self, numbers: Singles, tokens: Ragged, places: Rows) -> Singles:
+        return encode(self.view, plain(numbers), tokens.spans, tokens.pool, places)
 
     def standardise(self, sample: Sample) -> Floats:
         """(rows, columns): the sample's numbers without their units."""
@@ -156,29 +163,43 @@ class Basis:
         numbers, size = sample.numbers, len(sample)
         picks = np.random.default_rng(0).integers(size, size=(256, numbers.shape[1] + 1))
         numbers = np.vstack((numbers, np.take_along_axis(numbers, picks[:, 1:], 0)))
-        tokens = np.vstack((sample.tokens, sample.tokens[picks[:, 0]]))
+        tokens = Ragged.of_padded(np.vstack((sample.tokens, sample.tokens[picks[:, 0]])))
         weights = np.repeat([1 / size, 0.01 / 256], [size, 256])[:, None]
         new, was = (
             basis.encode_at(numbers, tokens, places_in(sample.columns, basis.columns))[:, :NORM].astype(float)
             for basis in (self, old)
         )
         ridge = np.diag([0] + [1e-6] * (len(old) - 1))
-        return np.linalg.solve(was.T @ (weights * was) + ridge, was.T @ (weights * new)).T
+        turn = np.linalg.solve(was.T @ (weights * was) + ridge, was.T @ (weights * new)).T
+        turn[-1, -1] += self.has_depth
+        return turn
 
-    def is_sound(self) -> bool:
-        kept = len(self.columns) - self.axes.shape[1]
-        counts = (1, len(self.tokens), kept, len(self.axes), len(self.flagged), len(self.curved))
-        return bool(
-            kept >= 0
-            and self.scales.shape == (len(self.columns), 4)
-            and len(self) == len(self.groups) == sum(counts)
-            and self.blank[0] == 1 <= self.energy
-            and all(
-                ((places >= 0) & (places < end)).all()
-                for places, end in (
-                    (self.flagged, len(self.columns)),
-                    (self.curved, kept),
-                    (self.groups, len(self)),
-                )
-            )
+    def save(self) -> Tree:
+        names = ("columns", "axes", "flagged", "curved", "blank", "groups", "energy")
+        scales = dict(zip(PARTS, self.scales.T, strict=True))
+        frequent = self.tokens.keys[: len(self.tokens)]
+        return {name: getattr(self, name) for name in names} | {"scales": scales, "tokens": frequent}
+
+    @staticmethod
+    def restored(saved: Saved, has_depth: bool) -> "Basis":
+        basis = Basis(has_depth)
+        basis.tokens.add(saved.keys("tokens"))
+        basis.columns, basis.axes = saved.keys("columns"), saved.array("axes", None, None)
+        count = len(basis.columns)
+        if (kept := count - basis.axes.shape[1]) < 0:
+            raise ValueError("it pools more columns than it has")
+        basis.scales = np.column_stack([saved.array(f"scales.{name}", count) for name in PARTS])
+        basis.flagged = saved.array("flagged", None, dtype=np.intp, low=0, high=count - 1)
+        basis.curved = saved.array("curved", None, dtype=np.intp, low=0, high=kept - 1)
+        size = (
+            1
+            + has_depth
+            + len(basis.tokens)
+            + kept
+            + len(basis.axes)
+            + len(basis.flagged)
+            + len(basis.curved)
         )
+        basis.blank, basis.energy = saved.array("blank", size), saved.number("energy", low=1)
+        basis.groups = saved.array("groups", size, dtype=np.intp, low=0, high=size - 1)
+        return basis

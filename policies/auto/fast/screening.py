@@ -2,38 +2,38 @@
 
 import numpy as np
 
-from ..numeric.arrays import Rows
-from .basis import NORM, RARE
+from ...numeric.arrays import Rows
+from ...numeric.kernels import Singles, dot, inlined, kernel, step
+from ..coordinates.basis import NORM, RARE
+from ..exploration import bonus, bonus_slope
+from ..posterior.ids import MEAN, OFFSET_PRIOR, IdRows
+from ..posterior.regimes import SHIFT
 from .contraction import Contracted
-from .ids import MEAN, OFFSET_PRIOR, IdRows
-from .kernels import Singles, dot, inlined, kernel, step
-from .lanes import bonus
 
 _SLACK = 1e-3  # above the rounding error of a bound
 
 
 @inlined
-def lead(at: Contracted, ids: IdRows, row: int, radius: float) -> float:
+def lead(at: Contracted, ids: IdRows, row: int) -> float:
     """The most that an id's own weights can add to the bound of an untried id."""
-    m, line = len(ids.prior), ids.values[row]
-    offset, slopes = abs(line[MEAN + m]), at.untried - ids.prior[0]
-    variance = min(offset + 2 * np.sqrt(offset * slopes), line[OFFSET_PRIOR]) - ids.prior[0]
-    more = bonus(np.float32(variance), np.float32(radius), at.horizon) if variance > 0 else 0.0
-    return dot(line[MEAN : MEAN + m], at.u) + float(more)
+    line = ids.values[row]
+    wider = line[OFFSET_PRIOR] - ids.prior[0]  # for a newcomer
+    more = bonus(wider, at.radius, at.horizon) if wider > 0 else 0.0
+    return dot(line[MEAN : MEAN + len(ids.prior)], at.u) + line[SHIFT] + more
 
 
 @step
-def screen(at: Contracted, radius: float, out: Singles) -> None:
-    """Weights whose product with an encoded row bounds its score if its id is untried."""
-    # The bonus is concave in the row's squared length, so it lies below its tangent.
+def screen(at: Contracted, out: Singles) -> None:
+    """Weights whose product with an encoded row bounds its score if its id is untried.
+
+    The bonus is replaced by its tangent at the variance of a typical row.
+    """
     d = len(at.slopes)
-    typical = at.untried + at.flat + at.steep * 1.2 * d
-    value = bonus(np.float32(typical), np.float32(radius), at.horizon)
-    further = bonus(np.float32(1.05 * typical), np.float32(radius), at.horizon)
-    tangent = (further - value) / (0.05 * typical)
+    typical = max(at.ceiling[0] + at.steep * d, 1e-9)
+    tangent = bonus_slope(typical, at.radius, at.horizon)
     for k in range(d):
-        out[k] = at.slopes[k]
-    out[0] += value * 1.001 + tangent * (at.untried + at.flat - typical) + _SLACK
+        out[k] = at.slopes[k] + tangent * at.ceiling[k]
+    out[0] += bonus(typical, at.radius, at.horizon) - tangent * typical + _SLACK
     out[NORM], out[RARE] = tangent * at.steep, 1e6
 
 

@@ -4,13 +4,17 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
+from ..base import Draw, Query
 from ..catalogue.arms import Arms
 from ..catalogue.features import TOKEN_VALUE_BITS, names_by_key
 from ..numeric.arrays import Floats
-from .basis import NORM, Basis
-from .scales import standardised
-from .tokens import Tokens, add_weights
+from .coordinates.basis import NORM, Basis
+from .coordinates.scales import standardised
+from .fast.compiled_posterior import CompiledPosterior
+from .posterior.regimes import SHIFT
+from .posterior.tokens import Tokens, add_weights
 
 
 class Parts(NamedTuple):
@@ -20,10 +24,26 @@ class Parts(NamedTuple):
     weights: dict[str, Floats]  # its own weights on the other side's first coordinates
 
 
-def parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> Parts:
+def explain(posterior: CompiledPosterior, context: Arms, arms: Arms) -> list[dict[str, float]]:
+    """The terms add up to Φ⁻¹(estimate). Those in brackets are not the caller's names."""
+    estimates = posterior.score(Query(context, arms, np.arange(len(arms)), Draw(0, 0)), 0.0, 0.0).estimate
+    u = _parts_of(context, 0, posterior.context, posterior.context_tokens, "context.")
+    means, explained = posterior.ids.means(arms.keys), []
+    matched = posterior.matches(context.table, arms.table) * posterior.scalars["match"].item()
+    for row, estimate in enumerate(estimates):
+        v = _parts_of(arms, row, posterior.item, posterior.item_tokens, "")
+        found = _terms(u, v._replace(weights=v.weights | {"(id)": means[row]}), posterior.shared.mean)
+        found["(base)"] += posterior.level.item(SHIFT)
+        found["(match)"] = matched.item(row) if len(matched) else 0.0
+        found["(calibration)"] = float(ndtri(estimate)) - sum(found.values())
+        explained.append({name: term for name, term in found.items() if term})
+    return explained
+
+
+def _parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> Parts:
     table = arms.table.take(slice(row, row + 1))
     names = {key: prefix + name for key, name in names_by_key(arms.features(row)).items()}
-    held = [token for token in table.tokens[0].tolist() if token]
+    held = table.tokens.row(0).tolist()
     # That a row lacks one value of a category is put down to the value that it has.
     by_feature = {token >> TOKEN_VALUE_BITS: names.get(token, "") for token in held}
     columns = [names.get(key, "") for key in basis.columns.tolist()]
@@ -36,6 +56,7 @@ def parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> P
         *columns[:kept],
         *[None] * len(basis.axes),
         *(columns[place] for place in (*basis.flagged, *basis.curved)),
+        *[None] * basis.has_depth,
     ]
 
     coordinates: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(len(basis)))
@@ -51,12 +72,12 @@ def parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> P
     for at, token in enumerate(held):
         if token not in frequent:
             means, variances = np.zeros((2, rare.prior.shape[1]))
-            add_weights(rare.view(basis), table.tokens[0, at : at + 1], means, variances)
+            add_weights(rare.view(basis), table.tokens.row(0)[at : at + 1], means, variances)
             weights[names.get(token, "")] = means
     return Parts(dict(coordinates), weights)
 
 
-def terms(context: Parts, item: Parts, shared: Floats) -> dict[str, float]:
+def _terms(context: Parts, item: Parts, shared: Floats) -> dict[str, float]:
     """Each product of a context feature and an item feature, where W is `shared`."""
     found: defaultdict[str, float] = defaultdict(float)
 

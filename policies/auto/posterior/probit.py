@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from .kernels import inlined, scalar_step
+from ...numeric.kernels import inlined, scalar_step
 
 REACH = 7.0
 """Beyond ±REACH, Φ counts as constant, so that no chance is exactly 0 or 1."""
@@ -27,9 +27,11 @@ def chance(z: float) -> float:
     return _TABLE[below] + (place - below) * (_TABLE[below + 1] - _TABLE[below])
 
 
-@scalar_step
-def log_likelihood(z: float, outcome: float) -> float:
-    return outcome * math.log(chance(z)) + (1 - outcome) * math.log(chance(-z))
+@inlined
+def likelihood(z: float, outcome: float, weight: float) -> float:
+    if weight == 1 and (outcome == 0 or outcome == 1):
+        return chance(z if outcome else -z)
+    return chance(z) ** (weight * outcome) * chance(-z) ** (weight * (1 - outcome))
 
 
 @scalar_step

@@ -4,13 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Keys
-from . import tokens
-from .gauges import LEVEL, ROUTINE
-from .kernels import Singles, kernel, step
-from .tokens import TokenRows
-
-_ROUTINE_FACTOR = 1.5
+from ...numeric.arrays import Floats, Keys
+from ...numeric.kernels import Singles, kernel, step
+from ..posterior import tokens
+from ..posterior.tokens import TokenRows
 
 
 class Contracted(NamedTuple):
@@ -20,12 +17,12 @@ class Contracted(NamedTuple):
     doubts: Floats  # the variances that the context's rare tokens add to the slopes; empty if it has none
     squares: Floats  # over an id's weights, flattened: φφᵀ, and Λφφᵀ with a first row of 0
     sloped: float  # the sum of φ² over an id's slopes
-    routine: float  # so much of W's variance earns no bonus, since ordinary traffic resolves it
-    flat: float  # the variance from W and the doubts earns a bonus up to flat + steep·‖ψ‖²
+    ceiling: Singles  # an untried id's variance is at most ceiling·ψ + steep·‖ψ‖², apart from its rare tokens
     steep: float
-    untried: float  # the variance of a new id's own part
+    untried: float  # the variance of a new id's own weights
     common: float  # a variance that no choice can avoid, and that so earns no bonus
-    horizon: np.float32
+    radius: float
+    horizon: float
 
 
 @step
@@ -51,9 +48,9 @@ def contract(
     covariance: Floats,
     id_prior: Floats,
     context_rows: TokenRows,
-    gauges: Floats,
     u: Singles,
     context_tokens: Keys,
+    radius: float,
     horizon: float,
 ) -> Contracted:
     m, d = weights.shape
@@ -74,8 +71,7 @@ def contract(
                 factor * phi[k],
             )
     tokens.add_weights(context_rows, context_tokens, slopes, doubts)
-    slopes[0] += gauges[LEVEL]
-    common, doubts[0] = doubts[0] + gauges[LEVEL + 1], 0.0
+    common, doubts[0] = doubts[0], 0.0
 
     bands = covariance.reshape(m, len(half))
     for j in range(m):
@@ -96,29 +92,22 @@ def contract(
                 both[k, d + i], both[d + k, d + i] = half[k * m * d + i], covariance[k, i]
     _factorise(both, root)
 
-    # The limit is meant to be a little above the true variances, so that it rules arms out and seldom binds.
-    # Weighing each eigenvalue by its square comes near the largest, without the cost of finding it.
-    flat, squares, fourths = 1.5 * own[0, 0], 1e-30, 0.0
+    # With ψ = (1, v), the variance is c + 2·bᵀv + vᵀAv, and A's largest eigenvalue is at most (tr A⁸)^⅛.
+    ceiling, trace = np.empty(d, np.float32), 1e-30
     for k in range(d):
+        ceiling[k] = own[0, k] * (2 if k else 1)
         own[0, k] = own[k, 0] = 0
+        trace += own[k, k]
+    own *= np.float32(1 / trace)
     np.dot(own, own.T, square)
+    np.dot(square, square.T, own)
+    eighths = 0.0
     for k in range(d):
-        squares += square[k, k]
         for i in range(d):
-            fourths += np.float64(square[k, i]) ** 2
-    steep, routine = 1.3 * np.sqrt(fourths / squares), _ROUTINE_FACTOR * max(gauges[ROUTINE], 0.0)
-    share = max(1 - routine / (flat + steep * 2 * d + 1e-12), 0.05)
+            eighths += np.float64(own[k, i]) ** 2
+    steep = trace * eighths**0.125 + most_doubt
+    ceiling[0] += untried - steep
+    doubts = doubts[: d if most_doubt else 0]
     return Contracted(
-        u,
-        singles,
-        root,
-        doubts[: d if most_doubt else 0],
-        products,
-        sloped,
-        routine,
-        share * flat,
-        share * steep + most_doubt,
-        untried,
-        common,
-        np.float32(horizon),
+        u, singles, root, doubts, products, sloped, ceiling, steep, untried, common, radius, horizon
     )

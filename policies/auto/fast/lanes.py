@@ -2,24 +2,15 @@
 
 import numpy as np
 
-from ..numeric.arrays import Floats
-from .basis import NORM
+from ...numeric.kernels import Singles, dot, exact_step, inlined
+from ..coordinates.basis import NORM
+from ..posterior.ids import MEAN, OFFSET_PRIOR, IdRows, layout
+from ..posterior.regimes import SHIFT
 from .contraction import Contracted
-from .gauges import bent
-from .ids import MEAN, OFFSET_PRIOR, IdRows, layout
-from .kernels import Singles, dot, exact_step, inlined
 
 LANES = 64  # always this many, so that no score depends on the other candidates, even in its rounding
-CENTRE, OWN, CAP, RADIUS, _SHARED, _SUM, ROWS = range(7)
-"""The rows of a block: the mean and the variance of η apart from W, the most variance from W that earns a
-bonus, the radius, and room to work in."""
-
-
-@inlined
-def bonus(variance: np.float32, radius: np.float32, horizon: np.float32) -> np.float32:
-    """radius · √(variance · ln(1 + horizon · variance)), with the faster 8 (x^⅛ − 1) for ln x."""
-    root = np.sqrt(np.sqrt(np.sqrt(np.float32(1) + horizon * variance)))
-    return radius * np.sqrt(variance * np.float32(8) * (root - np.float32(1)))
+CENTRE, VARIANCE, CEILING, _SUM, ROWS = range(5)
+"""The rows of a block: the mean of η, its variance, what screening took as the most of that, and room."""
 
 
 @inlined
@@ -31,7 +22,7 @@ def correct(at: Contracted, ids: IdRows, row: int, z: Singles, lane: np.uint64) 
     u, prior, line, d = at.u, ids.prior, ids.values[row], len(at.slopes)
     at_p, at_h, _, at_centre = layout(len(prior))
     p = line[at_p:at_h]
-    mean, own = dot(line[MEAN:at_p], u), dot(p, at.squares[0])
+    mean, own = dot(line[MEAN:at_p], u) + line[SHIFT], dot(p, at.squares[0])
     across = 1 - dot(p[: len(prior)], u) / line[OFFSET_PRIOR]
     along = (at.sloped - dot(p, at.squares[1])) / (u[NORM] - 1 + 1e-4) if len(at.root) > d else across
     centre = line[at_centre:]
@@ -43,18 +34,13 @@ def correct(at: Contracted, ids: IdRows, row: int, z: Singles, lane: np.uint64) 
 
 
 @exact_step
-def finish(at: Contracted, gauges: Floats, size: int, z: Singles, lanes: Singles) -> None:
-    """Leave the probit of each lane's estimate in its centre, and that of its score in its radius.
-
-    Only the first `size` rows of `z` count.
-    """
-    means, owns, caps, radii, shareds = lanes[CENTRE], lanes[OWN], lanes[CAP], lanes[RADIUS], lanes[_SHARED]
-    sums = lanes[_SUM]
+def finish(at: Contracted, size: int, z: Singles, lanes: Singles) -> None:
+    """Add W's part to each lane's mean and variance. Only the first `size` rows of `z` count."""
+    means, variances, sums = lanes[CENTRE], lanes[VARIANCE], lanes[_SUM]
     for k in range(len(at.slopes)):
         slope = at.slopes[k]
         for lane in range(len(sums)):
             means[lane] += slope * z[k, lane]
-            shareds[lane] = 0
     for k in range(size, (size + 3) // 4 * 4):
         for lane in range(len(sums)):
             z[k, lane] = 0
@@ -67,11 +53,4 @@ def finish(at: Contracted, gauges: Floats, size: int, z: Singles, lanes: Singles
             for lane in range(len(sums)):
                 sums[lane] = sums[lane] + a * p[lane] + b * q[lane] + c * r[lane] + d * s[lane]
         for lane in range(len(sums)):
-            shareds[lane] += sums[lane] * sums[lane]
-    for lane in range(len(sums)):
-        shared = min(max(shareds[lane] - np.float32(at.routine), np.float32(0)), caps[lane])
-        radii[lane] = means[lane] + bonus(owns[lane] + shared, radii[lane], at.horizon)
-        shareds[lane] += owns[lane]
-    for lane in range(len(sums)):
-        linked, slope, _ = bent(gauges, np.float64(means[lane]))
-        means[lane] = linked / np.sqrt(1 + slope * slope * (at.common + shareds[lane]))
+            variances[lane] += sums[lane] * sums[lane]

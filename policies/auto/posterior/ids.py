@@ -5,25 +5,28 @@ their likelihood exp(gᵀc − cᵀHc/2) in c = a + Wψ̄. So given W, a has cov
 P(g − HWψ̄), and with a integrated out, the row is evidence on W.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Keys
-from ..numeric.slots import Slots
-from .basis import Basis
-from .kernels import Buckets, dot, inlined, multiply, step
-from .priors import Evidence, fit_variances, shares
+from ...numeric.arrays import Floats, Keys
+from ...numeric.kernels import Buckets, dot, inlined, multiply, step
+from ...numeric.slots import Slots
+from ...state import Saved, Tree
+from ..coordinates.basis import Basis
+from . import regimes
+from .priors import LEAST_VARIANCE, Evidence, fit_variances, shares
 
 MOST_CELLS = 2**23
 """Past this many numbers in all, ids give up slopes, and then the least known are dropped."""
 
-SEEN, AGED, CHANGED, RISE, FALL, TOUCHED, TRACES, OFFSET_PRIOR, MEAN = 0, 1, 2, 3, 4, 5, 6, 9, 10
-"""A row starts with the decisions at which it was last examined, aged and found changed; what `drift` keeps;
-and its offset's prior variance. Then come E[a] as last computed, P, H, g and ψ̄."""
+OFFSET_PRIOR, LEAST_PRIOR, SEEN, MEAN = range(regimes.WIDTH, regimes.WIDTH + 4)
+"""A row starts with the id's filter of regimes; its offset's prior variance, and a floor on that; and the
+decision at which it was last examined. Then come E[a] as last computed, P, H, g and ψ̄."""
+_PARTS = ("means", "covariances", "precisions", "pulls", "centres")
 
-_NEVER, _NEWCOMER = 0, -1  # in place of a change
 _OFFSET_GUESS, _SLOPES_GUESS, _NEWCOMER_PRIOR = 0.1, 0.2, 0.04
 _WELCOME_EVERY, _WELCOME_BURST = 200, 20
 _AT_ONCE = 256  # rows
@@ -94,6 +97,13 @@ def settle(row: Floats, weights: Floats, shared: Floats, pull: Floats) -> None:
 
 
 @step
+def start(row: Floats, prior: Floats) -> None:
+    """Make a blank row that of an untried id."""
+    row[regimes.USUAL], row[OFFSET_PRIOR] = 1, max(prior[0], row[LEAST_PRIOR])
+    invert(row, prior)
+
+
+@step
 def _invert_all(values: Floats, prior: Floats) -> None:
     for i in range(len(values)):
         invert(values[i], prior)
@@ -106,7 +116,7 @@ def _squares(vectors: Floats) -> Floats:
 
 def _guess(context: Basis, item: Basis) -> Floats:
     """The id counts as one more feature of the item: the more there are, the less is left to it."""
-    share = 1 / (1 + item.energy) if len(item) > 1 else 1.0
+    share = 1 / (1 + item.energy) if len(item) > 2 else 1.0
     return shares(context, _OFFSET_GUESS * share, _SLOPES_GUESS * share**2)
 
 
@@ -116,7 +126,7 @@ def _width(m: int, d: int) -> int:
 
 class Ids:
     def __init__(self) -> None:
-        self.rows = Slots(_width(1, 1))
+        self.rows = Slots(_width(1, 2))
         self.prior = np.array([_OFFSET_GUESS])  # Λ⁻¹: a variance for each of the m weights
         self.welcomed = 0  # the decision up to which the allowance for newcomers is spent
 
@@ -143,17 +153,19 @@ class Ids:
         if room > 0 and len(rows := self.rows.add(keys[self.rows.find(keys) < 0][-room:])):
             self.welcomed = spent + _WELCOME_EVERY * len(rows)
             for row in map(self.rows.values.__getitem__, rows):
-                row[[SEEN, AGED, CHANGED, OFFSET_PRIOR]] = (
-                    now,
-                    now,
-                    _NEWCOMER,
-                    max(self.prior[0], _NEWCOMER_PRIOR),
-                )
-                invert(row, self.prior)
+                row[SEEN], row[LEAST_PRIOR] = now, _NEWCOMER_PRIOR
+                start(row, self.prior)
 
     def means(self, keys: Keys) -> Floats:
-        """E[a] of each id."""
-        return self.rows.values[self.rows.find(keys), MEAN : MEAN + len(self.prior)]
+        """E[a] of each id, with its regime's offset."""
+        rows = self.rows.values[self.rows.find(keys)]
+        rows[:, MEAN] += rows[:, regimes.SHIFT]
+        return rows[:, MEAN : MEAN + len(self.prior)]
+
+    @property
+    def information(self) -> Floats:
+        """About each id's offset."""
+        return self._parts()[2][:, 0, 0]
 
     def _parts(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Views of E[a] (n, m), P (n, m, m), H (n, m, m), g (n, m) and ψ̄ (n, d)."""
@@ -174,7 +186,7 @@ class Ids:
         precision, pull = np.zeros((size, size)), np.zeros(size)
         pull[: m * d] = ((precisions * np.einsum("nij,nj->ni", p, g)).T @ centre).ravel()
         blocks = np.zeros((m * m, d * d))
-        for part in (slice(start, start + _AT_ONCE) for start in range(0, len(p), _AT_ONCE)):
+        for part in (slice(first, first + _AT_ONCE) for first in range(0, len(p), _AT_ONCE)):
             left = -(p[part] * precisions[part, None] * precisions[part, :, None]).reshape(-1, m * m)
             left[:, :: m + 1] += precisions[part]
             blocks += (
@@ -186,17 +198,17 @@ class Ids:
     def fitted_prior(self, context: Basis, item: Basis, covariance: Floats) -> Floats:
         """Λ⁻¹ by empirical Bayes. W, of this `covariance`, is integrated out, or it would hide the ids."""
         mean, p, _, _, centre = self._parts()
-        (m, d), usual = (len(self.prior), centre.shape[1]), np.flatnonzero(self.values[:, CHANGED] <= _NEVER)
-        usual = usual[:: 1 + len(usual) // max(_AT_ONCE, 2**17 // (m * m + d * d))]
-        p, centre, precisions = p[usual], centre[usual], self._precisions()[usual]
+        m, d = len(self.prior), centre.shape[1]
+        some = slice(0, None, 1 + len(p) // max(_AT_ONCE, 2**17 // (m * m + d * d)))
+        p, centre, precisions = p[some], centre[some], self._precisions()[some]
         blocks = covariance[: m * d, : m * d].reshape(m, d, m, d).transpose(1, 3, 0, 2).reshape(d * d, m * m)
         shared = (_squares(centre) @ blocks).reshape(-1, m, m)  # the covariance of Wψ̄
         gain = np.eye(m) - p * precisions[:, None]
         certainty = 1 / (np.einsum("nii->ni", p) + np.einsum("nij,nij->ni", gain @ shared, gain)).clip(1e-12)
         return fit_variances(
             (certainty - precisions).ravel(),
-            (certainty * mean[usual]).ravel(),
-            np.tile(np.arange(m), len(usual)),
+            (certainty * mean[some]).ravel(),
+            np.tile(np.arange(m), len(p)),
             _guess(context, item)[:m],
             (context.kinds[:m], context.groups[:m]),
         )
@@ -206,8 +218,7 @@ class Ids:
         self.prior, values = prior, self.values
         if memory < 1:
             values[:, slice(*layout(len(prior))[1::2])] *= memory
-        values[values[:, CHANGED] == _NEVER, OFFSET_PRIOR] = prior[0]
-        values[values[:, CHANGED] == _NEWCOMER, OFFSET_PRIOR] = max(prior[0], _NEWCOMER_PRIOR)
+        values[:, OFFSET_PRIOR] = np.maximum(values[:, LEAST_PRIOR], prior[0])
         _invert_all(values, prior)
 
     def follow(self, weights: Floats) -> None:
@@ -230,13 +241,31 @@ class Ids:
         """Drop the least known rows past the limit. What they taught W stays."""
         room = max(MOST_CELLS // self.rows.values.shape[1], 1)
         if len(self.rows) > room:
-            self.rows.keep(np.argsort(np.argsort(-self._parts()[2][:, 0, 0], kind="stable")) < room)
+            self.rows.keep(np.argsort(np.argsort(-self.information, kind="stable")) < room)
 
-    def is_sound(self, context_size: int, item_size: int) -> bool:
-        m = len(self.prior)
-        return bool(
-            1 <= m <= context_size
-            and self.rows.values.shape[1] == _width(m, item_size)
-            and (self.prior > 0).all()
-            and (self.values[:, OFFSET_PRIOR] > 0).all()
+    def prune(self, since: int, stored: Keys) -> None:
+        if (is_old := self.values[:, SEEN] < since).any():
+            self.rows.keep(~is_old | np.isin(self.rows.keys[: len(self.rows)], stored))
+
+    def save(self) -> Tree:
+        """E[a] and P are stored too: computed anew, they would round otherwise than in a running copy."""
+        columns = {"least_prior": self.values[:, LEAST_PRIOR], "seen": self.values[:, SEEN]}
+        parts = dict(zip(_PARTS, self._parts(), strict=True))
+        whole = {"keys": self.rows.keys[: len(self.rows)], "prior": self.prior, "welcomed": self.welcomed}
+        return columns | parts | whole | {"regimes": regimes.save(self.values)}
+
+    def restore(self, saved: Saved, context_size: int, d: int, clock: float) -> None:
+        keys, self.prior = saved.keys("keys"), saved.array("prior", None, low=LEAST_VARIANCE)
+        if not 1 <= len(self.prior) <= context_size:
+            raise ValueError("its ids have more weights than there are coordinates")
+        # The shapes are checked before any room is made, so that a small file cannot ask for much.
+        n, m = len(keys), len(self.prior)
+        shapes = (m,), (m, m), (m, m), (m,), (d,)
+        parts = [saved.array(name, n, *shape) for name, shape in zip(_PARTS, shapes, strict=True)]
+        filters = regimes.restored(saved.part("regimes"), n, clock)
+        least, seen = (saved.array(name, n, low=0) for name in ("least_prior", "seen"))
+        flat = [part.reshape(n, math.prod(part.shape[1:])) for part in parts]
+        self.rows.reset(
+            keys, np.column_stack((filters, np.maximum(least, self.prior[0]), least, seen, *flat))
         )
+        self.welcomed = saved.count("welcomed", low=-(2**53))

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..catalogue.features import TOKEN_VALUE_BITS
-from ..numeric.arrays import Floats, Keys, Rows
-from .basis import NORM, Basis
+from ...catalogue.features import TOKEN_VALUE_BITS
+from ...catalogue.ragged import Ragged
+from ...numeric.arrays import Floats, Keys, Rows
+from ...state import Saved, Tree
+from .basis import NORM, PLAIN, Basis
 from .sample import SIZE, Sample, places_in
 from .scales import GAIN, fit_scales, standardised
 
@@ -22,8 +24,8 @@ _MOST_FLAGS = 8
 class Side:
     """A sample, the basis that was fitted to it, and what the sample looked like then."""
 
-    def __init__(self) -> None:
-        self.sample, self.basis = Sample(), Basis()
+    def __init__(self, has_depth: bool) -> None:
+        self.sample, self.basis = Sample(), Basis(has_depth)
         self.fitted = 0  # the sample's size
         self.known = np.empty(0, np.uint64)  # the columns and tokens that were considered
         self.moments = np.empty((2, 0))  # mean and spread of each standardised column
@@ -52,14 +54,18 @@ class Side:
         self.known = np.append(sample.columns[_varying(sample, 1)], _frequent(sample, 2))
         return basis.map_from(old, sample)
 
-    def is_sound(self) -> bool:
-        return (
-            self.sample.is_sound()
-            and self.basis.is_sound()
-            and len(self.basis) <= MOST_COORDINATES
-            and (len(self.sample) > 0 or self.basis.tag == Basis().tag)
-            and self.moments.shape == (2, len(self.basis.columns))
-        )
+    def save(self) -> Tree:
+        parts = {"sample": self.sample.save(), "basis": self.basis.save()}
+        return parts | {"fitted": self.fitted, "known": self.known, "moments": self.moments}
+
+    def restore(self, saved: Saved) -> None:
+        self.sample.restore(saved.part("sample"))
+        blank = self.basis
+        self.basis, self.fitted = Basis.restored(saved.part("basis"), blank.has_depth), saved.count("fitted")
+        self.known = saved.array("known", None, dtype=np.uint64)
+        self.moments = saved.array("moments", 2, len(self.basis.columns))
+        if len(self.basis) > MOST_COORDINATES + 1 or not (len(self.sample) or self.basis.tag == blank.tag):
+            raise ValueError("its coordinates do not fit its sample")
 
 
 class _Wishes(NamedTuple):
@@ -82,8 +88,8 @@ def fit_bases(context: Sample, item: Sample) -> tuple[Basis, Basis]:
     for side in (0, 1):
         curves[side] *= (sizes + curves).prod() <= _WEIGHTS_WITH_CURVES
     return (
-        _fit(context, wishes[0], int(sizes[0]), bool(curves[0])),
-        _fit(item, wishes[1], int(sizes[1]), bool(curves[1])),
+        _fit(Basis(has_depth=False), context, wishes[0], int(sizes[0]), bool(curves[0])),
+        _fit(Basis(has_depth=True), item, wishes[1], int(sizes[1]), bool(curves[1])),
     )
 
 
@@ -127,9 +133,8 @@ def _wishes(sample: Sample) -> _Wishes:
     return _Wishes(_frequent(sample, max(2, len(sample) // 100)), graded, flagged, curved, scales)
 
 
-def _fit(sample: Sample, wishes: _Wishes, size: int, with_curves: bool) -> Basis:
-    basis, room = Basis(), size - 1
-    if not room:
+def _fit(basis: Basis, sample: Sample, wishes: _Wishes, size: int, with_curves: bool) -> Basis:
+    if not (room := size - 1):
         return basis
     tokens = wishes.tokens[: max(room - len(wishes.numbers) - len(wishes.flagged), min(4, room // 4))]
     room -= len(tokens)
@@ -151,15 +156,18 @@ def _fit(sample: Sample, wishes: _Wishes, size: int, with_curves: bool) -> Basis
         [-1] * len(basis.axes),
         [-2] * len(flagged),
         [-3] * len(curved),
+        [-4] * basis.has_depth,
     )
     number: dict[int, int] = {}
     basis.groups = np.array([number.setdefault(key, len(number)) for part in features for key in part])
 
     basis.blank = np.zeros(len(basis.groups))
-    encoded = basis.encode_at(sample.numbers, sample.tokens, places_in(sample.columns, basis.columns))
+    encoded = basis.encode_at(
+        sample.numbers, Ragged.of_padded(sample.tokens), places_in(sample.columns, basis.columns)
+    )
     mean, spread = _moments(encoded[:, :NORM].astype(float))
     basis.blank = np.append(1, -mean[1:])
-    basis.energy = max(float((spread[: len(spread) - len(curved)] ** 2).sum()), 1.0)
+    basis.energy = max(float((spread[basis.kinds == PLAIN] ** 2).sum()), 1.0)
     return basis
 
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Keys
-from ..numeric.slots import Slots
-from .basis import Basis
-from .kernels import Buckets, Singles, find, inlined, step
-from .priors import fit_variances, shares
+from ...numeric.arrays import Floats, Keys
+from ...numeric.kernels import Buckets, Singles, find, inlined, step
+from ...numeric.slots import Slots
+from ...state import Saved, Tree
+from ..coordinates.basis import Basis
+from .priors import LEAST_VARIANCE, fit_variances, shares
 
 _GUESS = 0.05  # the variance that an offset, and all slopes together, explain before any data
 MOST_CELLS = 2**23
@@ -36,10 +37,10 @@ class TokenRows(NamedTuple):
 
 @step
 def lacks(table: TokenRows, tokens: Keys) -> bool:
-    """Whether a rare token in any row of `tokens` has no row of its own."""
+    """Whether a rare one among `tokens` has no row."""
     buckets, keys, _, _, frequent_buckets, frequent = table
-    for token in tokens.flat:
-        if token and find(frequent_buckets, frequent, token) < 0 and find(buckets, keys, token) < 0:
+    for token in tokens:
+        if find(frequent_buckets, frequent, token) < 0 and find(buckets, keys, token) < 0:
             return True
     return False
 
@@ -50,7 +51,7 @@ def add_weights(table: TokenRows, tokens: Keys, means: Floats, variances: Floats
     buckets, keys, values, prior, frequent_buckets, frequent = table
     size = prior.shape[1]
     for token in tokens:
-        if token and find(frequent_buckets, frequent, token) < 0:
+        if find(frequent_buckets, frequent, token) < 0:
             row, name = find(buckets, keys, token), _name(token)
             for j in range(size):
                 variance = 1 / (1 / prior[name, j] + values[row, EVIDENCE + j])
@@ -113,7 +114,6 @@ class Tokens:
             return
         if len(self.rows) * self.rows.values.shape[1] > MOST_CELLS:
             self.rows.keep(np.argsort(np.argsort(self.values[:, SEEN], kind="stable")) >= len(self.rows) // 2)
-        tokens = tokens[tokens > 0]
         self.rows.add(tokens[own.tokens.find(tokens) < 0])
 
     def revise(self, other: Basis, memory: float) -> None:
@@ -144,12 +144,18 @@ class Tokens:
         self.rows.reset(keys[is_rare], np.hstack((seen, precisions @ (turn**2).T, pulls @ turn.T))[is_rare])
         self.prior = np.tile(shares(other, _GUESS, _GUESS)[:size], (2**_NAME_BITS, 1))
 
-    def is_sound(self, other_size: int) -> bool:
-        names, size = self.prior.shape
-        return bool(
-            names == 2**_NAME_BITS
-            and 1 <= size <= other_size
-            and self.rows.values.shape[1] == EVIDENCE + 2 * size
-            and (self.prior > 0).all()
-            and (self.values[:, EVIDENCE : EVIDENCE + size] >= 0).all()
-        )
+    def prune(self, since: int) -> None:
+        if (is_old := self.values[:, SEEN] < since).any():
+            self.rows.keep(~is_old)
+
+    def save(self) -> Tree:
+        precisions, pulls = np.split(self.values[:, EVIDENCE:], 2, 1)
+        columns = {"seen": self.values[:, SEEN], "precisions": precisions, "pulls": pulls}
+        return columns | {"keys": self.rows.keys[: len(self.rows)], "prior": self.prior}
+
+    def restore(self, saved: Saved, other_size: int) -> None:
+        keys, self.prior = saved.keys("keys"), saved.array("prior", 2**_NAME_BITS, None, low=LEAST_VARIANCE)
+        if not 1 <= (size := self.prior.shape[1]) <= other_size:
+            raise ValueError("its tokens have more weights than there are coordinates")
+        evidence = saved.array("precisions", len(keys), size, low=0), saved.array("pulls", len(keys), size)
+        self.rows.reset(keys, np.column_stack((saved.array("seen", len(keys)), *evidence)))

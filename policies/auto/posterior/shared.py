@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri  # pyright: ignore[reportAttributeAccessIssue]
 
-from ..numeric.arrays import Floats
-from .basis import Basis
-from .priors import Evidence, fit_variances, shares
+from ...numeric.arrays import Floats
+from ...state import Saved, Tree
+from ..coordinates.basis import KINDS, Basis
+from .priors import LEAST_FITTED, LEAST_VARIANCE, Evidence, fit_variances, shares
 
-_INTERCEPT_VARIANCE = 4.0
+_INTERCEPT_VARIANCE, _DECAY_VARIANCE = 4.0, 1.0
 _ITEM_GUESS, _CONTEXT_GUESS, _PRODUCT_GUESS = 0.2, 0.1, 0.18
 
 
@@ -15,6 +16,8 @@ def guessed_prior(context: Basis, item: Basis) -> Floats:
     """What item features, context features and their products are expected to explain before any data."""
     prior = np.outer(shares(context, 0, _PRODUCT_GUESS), shares(item, 0, 1))
     prior[0], prior[:, 0] = shares(item, 0, _ITEM_GUESS), shares(context, _INTERCEPT_VARIANCE, _CONTEXT_GUESS)
+    prior[:, -1] = LEAST_FITTED
+    prior[0, -1] = _DECAY_VARIANCE
     return prior.ravel()
 
 
@@ -27,10 +30,10 @@ def _inverse(matrix: Floats) -> Floats | None:
     return np.ascontiguousarray(upper + np.triu(upper, 1).T) if np.isfinite(upper).all() else None
 
 
-class Head:
+class Shared:
     def __init__(self) -> None:
-        self.mean = np.zeros((1, 1))  # (context coordinates, item coordinates)
-        self.prior = np.full(1, _INTERCEPT_VARIANCE)
+        self.mean = np.zeros((1, 2))  # (context coordinates, item coordinates)
+        self.prior = np.array([_INTERCEPT_VARIANCE, _DECAY_VARIANCE])
         self.covariance = np.diag(self.prior)
 
     def evidence_beyond(self, of_ids: Evidence) -> Evidence:
@@ -58,7 +61,7 @@ class Head:
 
     def fitted_prior(self, context: Basis, item: Basis) -> Floats:
         certainty, cells = 1 / np.maximum(self.covariance.diagonal(), 1e-12), np.arange(len(self.prior))
-        kinds = np.add.outer(context.kinds * 3, item.kinds).ravel()
+        kinds = np.add.outer(context.kinds * len(KINDS), item.kinds).ravel()
         features = np.add.outer(context.groups * len(item), item.groups).ravel()
         prior = fit_variances(
             certainty - 1 / self.prior,
@@ -67,14 +70,15 @@ class Head:
             guessed_prior(context, item),
             (kinds, features, cells),
         )
-        prior[0] = _INTERCEPT_VARIANCE
+        prior[0], at = _INTERCEPT_VARIANCE, len(item) - 1
+        # Depth cannot help, so its weight is held near 0 unless the evidence is for a decay.
+        errors = -certainty[at] * self.mean.item(at) / np.sqrt(max(certainty[at] - 1 / self.prior[at], 1e-9))
+        prior[at] = _DECAY_VARIANCE if errors > 1 else 1e-4
         return prior
 
-    def is_sound(self, context_size: int, item_size: int) -> bool:
-        size = context_size * item_size
-        return bool(
-            self.mean.shape == (context_size, item_size)
-            and self.covariance.shape == (size, size)
-            and self.prior.shape == (size,)
-            and (self.prior > 0).all()
-        )
+    def save(self) -> Tree:
+        return {"mean": self.mean, "prior": self.prior, "covariance": self.covariance}
+
+    def restore(self, saved: Saved, m: int, d: int) -> None:
+        self.mean, self.covariance = saved.array("mean", m, d), saved.array("covariance", m * d, m * d)
+        self.prior = saved.array("prior", m * d, low=LEAST_VARIANCE)

@@ -7,34 +7,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Keys, Rows
-from . import screening, tokens
-from .basis import encode
+from ...numeric.arrays import Floats, Keys, Rows
+from ...numeric.kernels import Singles, find, inlined, kernel, mixed, row_of, step
+from ..coordinates.basis import encode
+from ..exploration import bonus
+from ..posterior import regimes, tokens
+from ..posterior.ids import OFFSET_PRIOR, IdRows
+from ..posterior.probit import REACH, chance, clipped
+from ..posterior.regimes import BEGAN_AT, SHIFT
+from ..posterior.scalars import Scalars, bent
+from ..posterior.tokens import TokenRows
+from . import screening
 from .belief import Box
 from .contraction import Contracted, contract
-from .gauges import bent
-from .ids import IdRows
-from .kernels import Singles, find, inlined, kernel, mixed, step
-from .lanes import CAP, CENTRE, LANES, OWN, RADIUS, ROWS, correct, finish
-from .probit import REACH, chance, clipped
-from .tokens import TokenRows
+from .lanes import CEILING, CENTRE, LANES, ROWS, VARIANCE, correct, finish
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
 _CHUNK, _MANY, _SCOUTS = 2**17, 4_096, 128
 
 
 class Chunk(NamedTuple):
-    """Some candidates. The first four arrays have a row for each arm, and the rest one for each of `rows`."""
+    """Some candidates. The first arrays have a row for each arm, and the rest one for each of `rows`."""
 
     encoded: Singles
     keys: Keys
-    tokens: Keys
+    spans: Rows
+    pool: Keys
     lifts: Singles  # added to the mean of η; empty for none
     rows: Rows
     id_rows: Rows  # -1 for an untried id
     bounds: Singles  # on the score, if the id is untried
-    estimates: Floats  # as probits
-    scores: Floats
+    estimates: Floats
+    scores: Floats  # as η
 
 
 class Block(NamedTuple):
@@ -48,7 +52,7 @@ class Block(NamedTuple):
 
 @step
 def _line_up(
-    at: Contracted, ids: IdRows, chunk: Chunk, start: int, tried: bool, bar: float, radius: float, out: Rows
+    at: Contracted, ids: IdRows, chunk: Chunk, start: int, tried: bool, bar: float, out: Rows
 ) -> tuple[int, int]:
     """Fill `out` with the places, from `start` on, of the tried or else the untried candidates that may reach
     `bar`. Gives the place to go on from, and their number.
@@ -58,7 +62,7 @@ def _line_up(
         row, bound, out[count] = chunk.id_rows[place], chunk.bounds[place], place
         if not tried:  # with no branch to mispredict
             count += np.uint64((row < 0) & (bound >= bar))
-        elif row >= 0 and (bar == -np.inf or bound + screening.lead(at, ids, row, radius) >= bar):
+        elif row >= 0 and (bar == -np.inf or bound + screening.lead(at, ids, row) >= bar):
             count += np.uint64(1)
         place += np.uint64(1)
     return np.int64(place), np.int64(count)  # pyright: ignore[reportReturnType]
@@ -72,17 +76,42 @@ def _fill(at: Contracted, ids: IdRows, item_rows: TokenRows, chunk: Chunk, block
         place = np.uint64(places[lane])
         arm = np.uint64(chunk.rows[place])
         v, row = chunk.encoded[arm], int(chunk.id_rows[place])
-        mean, own, cap = 0.0, 0.0, at.flat + at.steep * v[d]
+        mean, variance, ceiling = 0.0, 0.0, at.steep * v[d]
         if v[d + 1]:
-            mean, own = tokens.predict(item_rows, chunk.tokens[arm], at.u, scratch)
+            mean, variance = tokens.predict(item_rows, row_of(chunk.spans, chunk.pool, arm), at.u, scratch)
+            ceiling += variance
         if len(chunk.lifts):
             mean += chunk.lifts[arm]
         for k in range(len(at.doubts)):
-            own, cap = own + at.doubts[k] * v[k] * v[k], cap - at.doubts[k] * v[k] * v[k]
+            variance += at.doubts[k] * v[k] * v[k]
         for k in range(d):
-            z[k, lane] = v[k]
-        more = correct(at, ids, row, z, np.uint64(lane)) if row >= 0 else (0.0, at.untried)
-        lanes[CENTRE, lane], lanes[OWN, lane], lanes[CAP, lane] = mean + more[0], own + more[1], cap
+            z[k, lane], ceiling = v[k], ceiling + at.ceiling[k] * v[k]
+        own = 0.0, at.untried
+        if row >= 0:
+            own = correct(at, ids, row, z, np.uint64(lane))
+            ceiling += ids.values[row, OFFSET_PRIOR] - ids.prior[0]
+        lanes[CENTRE, lane], lanes[VARIANCE, lane], lanes[CEILING, lane] = (
+            mean + own[0],
+            variance + own[1],
+            ceiling,
+        )
+
+
+@inlined
+def _predict(scalars: Scalars, eta: float, variance: float) -> float:
+    linked, slope, _ = bent(scalars, eta)
+    return chance(linked / np.sqrt(1 + slope * slope * variance))
+
+
+@inlined
+def _estimate(scalars: Scalars, ids: IdRows, row: int, eta: float, variance: float) -> float:
+    """The chance of success. For an id in an unusual spell, that is the mean over its regimes."""
+    if row < 0 or not ids.values[row, BEGAN_AT]:
+        return _predict(scalars, eta, variance)
+    total, line = 0.0, ids.values[row]
+    for regime in range(regimes.COUNT):
+        total += line[regime] * _predict(scalars, eta - line[SHIFT] + regimes.OFFSETS[regime], variance)
+    return total
 
 
 @inlined
@@ -106,11 +135,11 @@ def _score_chunk(
     at: Contracted,
     ids: IdRows,
     item_rows: TokenRows,
-    gauges: Floats,
+    scalars: Scalars,
+    level: float,
     chunk: Chunk,
     block: Block,
     best: Floats,
-    radius: float,
     jitter: float,
     salt: np.uint64,
 ) -> None:
@@ -122,20 +151,24 @@ def _score_chunk(
     for tried in (True, False):  # the tried ones raise the bar fastest
         start = _ZERO
         while start < len(chunk.rows):
-            start, count = _line_up(at, ids, chunk, start, tried, _bar(best), radius, places)
+            start, count = _line_up(at, ids, chunk, start, tried, _bar(best), places)
             if count:
                 _fill(at, ids, item_rows, chunk, block, count)
-                for lane in range(LANES):
-                    lanes[RADIUS, lane] = radius
-                for lane in range(count if jitter else 0):
-                    lot = mixed(np.uint64(chunk.keys[chunk.rows[places[lane]]]) ^ salt) >> np.uint64(40)
-                    lanes[RADIUS, lane] = radius * (1 - jitter * np.int64(lot) / 2**24)
-                finish(at, gauges, len(at.root) if tried else len(at.slopes), z, lanes)
+                finish(at, len(at.root) if tried else len(at.slopes), z, lanes)
             for lane in range(count):
-                place, value = np.uint64(places[lane]), clipped(np.float64(lanes[RADIUS, lane]))
-                chunk.estimates[place], chunk.scores[place] = lanes[CENTRE, lane], value
-                if len(best) and value > best[0]:
-                    _raise_bar(best, value)
+                place, r = np.uint64(places[lane]), at.radius
+                mean, variance = np.float64(lanes[CENTRE, lane]), np.float64(lanes[VARIANCE, lane])
+                if jitter:
+                    lot = mixed(np.uint64(chunk.keys[chunk.rows[place]]) ^ salt) >> np.uint64(40)
+                    r *= 1 - jitter * np.int64(lot) / 2**24
+                # The ceiling binds only if an id's features have changed. It keeps the top k exact then.
+                doubt = max(min(variance, lanes[CEILING, lane]), 0.0)
+                value = chunk.scores[place] = clipped(mean + bonus(doubt, r, at.horizon))
+                if value >= _bar(best):
+                    row = chunk.id_rows[place]
+                    chunk.estimates[place] = _estimate(scalars, ids, row, mean + level, variance + at.common)
+                    if len(best):
+                        _raise_bar(best, value)
 
 
 @step
@@ -155,11 +188,13 @@ def _keep(rows: Rows, estimates: Floats, scores: Floats, start: int, bar: float)
 def score(
     box: Box,
     context_numbers: Singles,
-    context_tokens: Keys,
+    context_spans: Rows,
+    context_pool: Keys,
     context_places: Rows,
     encoded: Singles,
     keys: Keys,
-    arm_tokens: Keys,
+    spans: Rows,
+    pool: Keys,
     lifts: Singles,
     rows: Rows,
     top: int,
@@ -172,9 +207,11 @@ def score(
 
     Each arm's radius is cut at random, by up to the share `jitter`.
     """
-    context, _, weights, covariance, ids, context_rows, item_rows, gauges, _ = box.belief
-    u = encode(context, context_numbers, context_tokens, context_places)[0]
-    at = contract(weights, covariance, ids.prior, context_rows, gauges, u, context_tokens[0], horizon)
+    context, _, weights, covariance, ids, context_rows, item_rows, records, level = box.belief
+    scalars, offset = records[0], level[SHIFT]
+    u = encode(context, context_numbers, context_spans, context_pool, context_places)[0]
+    context_tokens = row_of(context_spans, context_pool, 0)
+    at = contract(weights, covariance, ids.prior, context_rows, u, context_tokens, radius, horizon)
     count, screen = len(rows), np.empty(encoded.shape[1], np.float32)
     room = np.empty((5, count))  # the allocator keeps one large piece for the next call, but not several
     estimates, scores, found, id_rows = room[0], room[1], room[2].view(np.intp), room[3].view(np.intp)
@@ -184,11 +221,11 @@ def score(
     best = np.empty(top if top < count else 0)
     for i in range(len(best)):
         best[i] = -REACH
-    screening.screen(at, radius, screen)
+    screening.screen(at, screen)
     # The most that any id can add to its bound, where that saves more than it costs to find.
     lead = 0.0 if len(best) and count > max(_MANY, 8 * len(ids.keys)) else np.inf
     for row in range(0 if lead else len(ids.keys)):
-        lead = max(lead, screening.lead(at, ids, row, radius))
+        lead = max(lead, screening.lead(at, ids, row))
 
     done = _ZERO
     for start in range(0, count, _CHUNK):
@@ -201,20 +238,19 @@ def score(
             bounds[i] = 0
         if not start and count > _MANY and 0 < len(best) < _SCOUTS:  # a few promising ones set a first bar
             scouts, hopes = screening.promising(part, bounds, _SCOUTS)
-            chunk = Chunk(encoded, keys, arm_tokens, lifts, scouts, id_rows, hopes, estimates, scores)
-            _score_chunk(at, ids, item_rows, gauges, chunk, block, best, radius, jitter, salt)
+            chunk = Chunk(encoded, keys, spans, pool, lifts, scouts, id_rows, hopes, estimates, scores)
+            _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
             for i in range(len(best)):
                 best[i] = best[0]
         end = done + screening.sift(part, bounds, _bar(best) - lead, found[done:])
         results = estimates[done:], scores[done:]
-        chunk = Chunk(encoded, keys, arm_tokens, lifts, found[done:end], id_rows, bounds, *results)
-        _score_chunk(at, ids, item_rows, gauges, chunk, block, best, radius, jitter, salt)
+        chunk = Chunk(encoded, keys, spans, pool, lifts, found[done:end], id_rows, bounds, *results)
+        _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
         done = _keep(found[:end], estimates, scores, done, _bar(best))
 
-    # Variance that earns no bonus still lifts a low estimate. It lifts all low scores too, in their order.
-    shrink = 1 / np.sqrt(1 + 3 * (at.common + at.routine))
-    kept = _keep(found[:done], estimates, scores, _ZERO, _bar(best))
+    # A score counts on a fallen level to recover. The common variance lifts low scores as it does estimates.
+    kept, shrink = _keep(found[:done], estimates, scores, _ZERO, _bar(best)), 1 / np.sqrt(1 + at.common)
     for i in range(kept):
-        linked = bent(gauges, scores[i])[0]
-        estimates[i], scores[i] = chance(estimates[i]), chance(max(linked, linked * shrink))
+        linked = bent(scalars, scores[i] + max(offset, 0.0))[0]
+        scores[i] = chance(max(linked, linked * shrink))
     return found[:kept], estimates[:kept], scores[:kept]

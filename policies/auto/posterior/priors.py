@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Rows
-from .basis import Basis
-from .kernels import kernel
+from ...numeric.arrays import Floats, Rows
+from ...numeric.kernels import kernel
+from ..coordinates.basis import Basis
 
-_LEAST_VARIANCE, _MOST_VARIANCE = 1e-7, 9.0
+LEAST_VARIANCE = 1e-12
+LEAST_FITTED, _MOST_FITTED = 1e-7, 9.0
 _DOUBTS = (1.7, 1.5, 0.4)
 """How far, in ln variance, a level may stray from the one above: a kind of weight, a feature, one weight."""
 _HOPE = 0.1
@@ -25,14 +26,15 @@ class Evidence(NamedTuple):
     pull: Floats
 
 
-def towards(old: Floats, fitted: Floats, pace: float) -> Floats:
-    """At most halfway: each variance is fitted as if the others stayed, so a full step would overshoot."""
-    return old * (fitted / old) ** (pace / 2)
+def halfway(old: Floats, fitted: Floats) -> Floats:
+    """Each variance is fitted as if the others stayed, so a full step would overshoot."""
+    return np.sqrt(old * fitted)
 
 
 def shares(basis: Basis, constant: float, features: float) -> Floats:
     """A variance for each coordinate's weight, such that all the features together explain `features`."""
-    return np.array([constant, features / basis.energy, _CURVE_SHARE * features / basis.energy])[basis.kinds]
+    each = features / basis.energy
+    return np.array([constant, each, _CURVE_SHARE * each, LEAST_FITTED])[basis.kinds]
 
 
 def fit_variances(
@@ -45,7 +47,7 @@ def fit_variances(
     for groups, doubt, hope in zip(levels, _DOUBTS, (_HOPE, 0.0, 0.0), strict=False):
         count = int(groups.max()) + 1
         factors = _fit_factors(precisions, pulls, variances[cells], groups[cells], count, doubt, hope)
-        variances = (variances * factors[groups]).clip(_LEAST_VARIANCE, _MOST_VARIANCE)
+        variances = (variances * factors[groups]).clip(LEAST_FITTED, _MOST_FITTED)
     return variances
 
 

@@ -5,25 +5,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..catalogue.features import Field, Table, column_keys
-from ..numeric.arrays import Keys, Rows
-from .kernels import Singles, kernel, mixed, plain, step
+from ...catalogue.features import Field, Table, column_keys
+from ...numeric.arrays import Keys, Rows
+from ...numeric.kernels import Singles, kernel, mixed, plain, step
+from ...state import Saved, Tree
 
 SIZE = 512
 MEMORY = 4_096  # rows older than this many are replaced as time passes
 MOST_COLUMNS = 4_096
 MOST_TOKENS = 64  # of one row
+_MOST_RARE = 16  # columns, so that ever-new names cannot fill the sample
 
 
 @kernel
-def _reservoir(seen: int, numbers: Singles, tokens: Keys) -> tuple[int, Rows]:
+def _reservoir(seen: int, numbers: Singles, spans: Rows) -> tuple[int, Rows]:
     """How many rows have a feature, and for each place of the sample the row that takes it, or -1.
 
     It gives no places if no row enters. A hash of a row's number is its lot.
     """
     sources, count, entered = np.empty(SIZE, np.intp), 0, False
     for row in range(len(numbers)):
-        has_feature = tokens.shape[1] > 0 and tokens[row, 0] > 0
+        has_feature = spans[row, 1] > 0
         for column in range(numbers.shape[1]):
             has_feature |= not np.isnan(numbers[row, column])
         if has_feature:
@@ -40,6 +42,7 @@ def _reservoir(seen: int, numbers: Singles, tokens: Keys) -> tuple[int, Rows]:
 @step
 def _copy(
     numbers: Singles,
+    spans: Rows,
     tokens: Keys,
     sources: Rows,
     columns: Rows,
@@ -58,7 +61,7 @@ def _copy(
                 if at >= 0 and not np.isnan(numbers[row, column]):
                     values[place, at], present[place, at] = numbers[row, column], True
             for at in range(held.shape[1]):
-                held[place, at] = tokens[row, at] if at < tokens.shape[1] else np.uint64(0)
+                held[place, at] = tokens[spans[row, 0] + at] if at < spans[row, 1] else np.uint64(0)
     return count
 
 
@@ -85,14 +88,15 @@ class Sample:
 
     def add(self, table: Table) -> None:
         numbers, tokens = plain(table.numbers), table.tokens
-        count, sources = _reservoir(self.seen, numbers, tokens)
+        count, sources = _reservoir(self.seen, numbers, tokens.spans)
         self.seen += count
         if len(sources):
-            self._widen(
-                min(self.seen, SIZE) - len(self), min(tokens.shape[1], MOST_TOKENS) - self.tokens.shape[1]
-            )
+            longest = min(int(tokens.counts.max()), MOST_TOKENS) if len(tokens.pool) else 0
+            self._widen(min(self.seen, SIZE) - len(self), longest - self.tokens.shape[1])
             columns = self._columns_of(table, sources)
-            self.fresh += _copy(numbers, tokens, sources, columns, self.values, self.present, self.tokens)
+            self.fresh += _copy(
+                numbers, tokens.spans, tokens.pool, sources, columns, self.values, self.present, self.tokens
+            )
 
     def is_due(self, patience: int) -> bool:
         """True once each time that an eighth of the rows are new, and more than `patience`."""
@@ -114,29 +118,40 @@ class Sample:
         at = places_in(self.columns, keys := column_keys(table.fields))
         if (is_new := (at < 0) & ~np.isnan(table.numbers[sources[sources >= 0]]).all(0)).any():
             widths = [max(length, 1) for _, length in table.fields]
-            self._admit(keys[is_new], np.repeat(keys[np.cumsum([0, *widths[:-1]])], widths)[is_new])
+            self._admit(
+                keys[is_new], np.repeat(keys[np.cumsum([0, *widths[:-1]])], widths)[is_new], at[at >= 0]
+            )
             at = places_in(self.columns, keys)
         self._latest = (table.fields, at) if at.min(initial=0) == 0 else None
         return at
 
-    def _admit(self, keys: Keys, fields: Keys) -> None:
-        """Add columns as far as there is room, and drop those that no row has any more."""
-        kept = np.flatnonzero(self.present.any(0))
+    def _admit(self, keys: Keys, fields: Keys, in_use: Rows) -> None:
+        """Add columns as far as there is room. Of the rare ones that are not `in_use`, only a few stay."""
+        counts = self.present.sum(0)
+        is_kept = counts > 1 + len(self) // 100
+        is_kept[in_use] = True
+        rare = np.flatnonzero(~is_kept & (counts > 0))
+        is_kept[rare[np.argsort(-counts[rare], kind="stable")[:_MOST_RARE]]] = True
+        kept = np.flatnonzero(is_kept)
         room = MOST_COLUMNS - len(kept)
         self.columns, order = np.unique(np.append(self.columns[kept], keys[:room]), return_index=True)
         self.fields = np.append(self.fields[kept], fields[:room])[order]
         self.values, self.present = (
-            np.pad(a[:, kept], ((0, 0), (0, len(keys)))).take(order, 1) for a in (self.values, self.present)
+            np.hstack((a.take(kept, 1), np.zeros((len(a), len(keys)), a.dtype))).take(order, 1)
+            for a in (self.values, self.present)
         )
 
-    def is_sound(self) -> bool:
-        return (
-            self.values.shape == self.present.shape == (len(self.tokens), len(self.columns))
-            and self.fields.shape == self.columns.shape
-            and len(self) == min(self.seen, SIZE)
-            and 0 <= self.seen < 2**62
-            and len(self.columns) <= MOST_COLUMNS
-        )
+    def save(self) -> Tree:
+        names = ("columns", "fields", "values", "present", "tokens", "seen", "fresh")
+        return {name: getattr(self, name) for name in names}
+
+    def restore(self, saved: Saved) -> None:
+        self.columns, self.seen, self.fresh = saved.keys("columns"), saved.count("seen"), saved.count("fresh")
+        rows, columns = min(self.seen, SIZE), len(self.columns)
+        self.fields = saved.array("fields", columns, dtype=np.uint64)
+        self.values = saved.array("values", rows, columns, dtype=np.float32)
+        self.present = saved.array("present", rows, columns, dtype=np.bool_)
+        self.tokens = saved.array("tokens", rows, None, dtype=np.uint64)
 
 
 def _lengthened(array: NDArray[Any], rows: int) -> NDArray[Any]:

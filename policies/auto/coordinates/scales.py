@@ -5,11 +5,12 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from ..numeric.arrays import Floats, Rows
-from .kernels import Singles, inlined, plain, step
+from ...numeric.arrays import Floats, Rows
+from ...numeric.kernels import Singles, inlined, plain, step
 
 CLIP = 5.0
-ORIGIN, BEND, CENTRE, GAIN = range(4)
+PARTS = ("origin", "bend", "centre", "gain")
+ORIGIN, BEND, CENTRE, GAIN = range(len(PARTS))
 """The parts of a scale. Where the bend is not 0, warp(x) = asinh((x − origin) · bend); elsewhere it is x."""
 
 

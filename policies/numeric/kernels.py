@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..numeric.arrays import Floats, Keys
-from ..numeric.compilation import compiled
-from ..numeric.slots import probe
+from .arrays import Floats, Keys, Rows
+from .compilation import compiled
+from .slots import probe
 
 Singles = NDArray[np.float32]
 Buckets = NDArray[np.int32]
@@ -66,3 +66,9 @@ def mixed(key: np.uint64) -> np.uint64:
 def find(buckets: Buckets, keys: Keys, key: np.uint64) -> int:
     """The row of `key` in a `Slots`, or -1."""
     return np.int64(buckets[probe(buckets, keys, key)])  # pyright: ignore[reportReturnType]
+
+
+@compiled(inline="always")  # since a step may not return a view
+def row_of(spans: Rows, pool: Keys, row: int) -> Keys:
+    """One row of a `Ragged`."""
+    return pool[spans[row, 0] : spans[row, 0] + spans[row, 1]]

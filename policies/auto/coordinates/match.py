@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..catalogue.features import Field, Table, layout
-from ..numeric.arrays import Floats
+from ...catalogue.features import Field, Table, layout
+from ...numeric.arrays import Floats
+from ...numeric.kernels import Singles, kernel, plain
 from .basis import Basis
-from .kernels import Singles, kernel, plain
 from .scales import BEND, CENTRE, CLIP, GAIN
 
 _SHORTEST = 64

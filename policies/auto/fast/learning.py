@@ -1,15 +1,29 @@
 """One step of assumed-density filtering for each examined arm."""
 
+import math
+
 import numpy as np
 
-from ..numeric.arrays import Floats, Keys, Rows
-from . import drift, tokens
-from .basis import RARE, encode
+from ...numeric.arrays import Floats, Keys, Rows
+from ...numeric.kernels import Singles, dot, exact_step, find, kernel, multiply, row_of, step
+from ..coordinates.basis import RARE, encode
+from ..posterior import regimes, tokens
+from ..posterior.ids import (
+    MEAN,
+    OFFSET_PRIOR,
+    SEEN,
+    add_product,
+    layout,
+    settle,
+    shared_part,
+    start,
+)
+from ..posterior.probit import chance, innovation
+from ..posterior.regimes import SHIFT
+from ..posterior.scalars import advance, bend_factor, bent
 from .belief import Box
-from .gauges import BEND, INFORMATION, LEVEL, MATCH, advance, bent
-from .ids import AGED, CHANGED, MEAN, OFFSET_PRIOR, SEEN, add_product, invert, layout, settle, shared_part
-from .kernels import Singles, dot, exact_step, find, kernel, multiply, scalar_step, step
-from .probit import innovation
+
+LACKS_ROWS = -1
 
 
 @step
@@ -43,51 +57,67 @@ def _take_off(covariance: Floats, losses: Floats) -> None:
         a[k] = b[k] = c[k] = d[k] = 0
 
 
-@scalar_step
-def _update(weight: Floats, factor: float, alpha: float, omega: float) -> None:
-    """`weight` starts with the mean and variance of a weight that η has `factor` times."""
-    weight[0] += alpha * factor * weight[1]
-    weight[1] -= omega * (factor * weight[1]) ** 2
-
-
 @kernel
 def learn(
     box: Box,
     context_numbers: Singles,
-    context_tokens: Keys,
+    context_spans: Rows,
+    context_pool: Keys,
     context_places: Rows,
     numbers: Singles,
-    arm_tokens: Keys,
+    spans: Rows,
+    pool: Keys,
     places: Rows,
     keys: Keys,
     matches: Singles,
     outcomes: Floats,
     counts: Floats,
+    depths: Floats,
+    decay: float,
     now: int,
-) -> bool:
-    """Learn each arm's outcome, `counts` times. Refuses if an id or a rare token has no row, even a blank."""
-    context, item, weights, covariance, ids, context_rows, item_rows, gauges, traces = box.belief
-    if tokens.lacks(context_rows, context_tokens) or tokens.lacks(item_rows, arm_tokens):
-        return False
-    rows = np.empty(len(keys), np.intp)
+    level_hazard: float,
+    id_hazard: float,
+) -> tuple[int, bool, float]:
+    """Learn each arm's outcome, `counts` times. Gives the fields of a `Learned`.
+
+    It gives `LACKS_ROWS` for the regime, and learns nothing, if an id or a rare token has no row yet.
+    """
+    context, item, weights, covariance, ids, context_rows, item_rows, records, level = box.belief
+    scalars, context_tokens = records[0], row_of(context_spans, context_pool, 0)
+    u = encode(context, context_numbers, context_spans, context_pool, context_places)[0]
+    arms, rows = encode(item, numbers, spans, pool, places), np.empty(len(keys), np.intp)
+    lacks_rows, has_success = tokens.lacks(context_rows, context_tokens), False
     for i in range(len(keys)):
         rows[i] = find(ids.buckets, ids.keys, keys[i])
-        if rows[i] < 0:
-            return False
-    u = encode(context, context_numbers, context_tokens, context_places)[0]
-    arms = encode(item, numbers, arm_tokens, places)
+        lacks_rows |= rows[i] < 0 or tokens.lacks(item_rows, row_of(spans, pool, i))
+        has_success |= outcomes[i] * counts[i] > 0
+
     prior, flat = ids.prior, weights.reshape(weights.size)
     m, d = len(prior), weights.shape[1]
+    is_blackout = regimes.is_blackout(level, scalars)
+    if lacks_rows and not is_blackout:
+        return LACKS_ROWS, False, 0.0
+    scalars.clock += 1
+    scalars.succeeded_at = scalars.clock if has_success else scalars.succeeded_at
+    regimes.age(level, scalars.clock)
+    level_hazard *= scalars.succeeded_at > 0  # until then there is nothing to fall from
+    if is_blackout:  # only the level learns, so a crawler's ids take no room either
+        for i in range(len(keys)):
+            row = ids.values[rows[i]]
+            eta = _bilinear(weights, u, arms[i]) + dot(row[MEAN : MEAN + m], u) + row[SHIFT]
+            regimes.update(level, 0.0, scalars, eta, 0.0, outcomes[i], counts[i])
+        return regimes.median(level), regimes.is_blackout(level, scalars), 0.0
+
     at_p, at_h, at_g, at_centre = layout(m)
     x, move, scratch = np.empty(weights.size), np.empty(weights.size), np.empty((2, max(weights.shape)))
     losses = np.zeros((4, weights.size))  # whose outer squares the covariance has yet to lose
     phi, shared, pull, reach = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
+    log_likelihood = 0.0
     for i in range(len(arms)):
-        v, row = arms[i], ids.values[rows[i]]
+        v, row, arm_tokens = arms[i], ids.values[rows[i]], row_of(spans, pool, i)
         centre = row[at_centre:]
         if not row[OFFSET_PRIOR]:
-            row[OFFSET_PRIOR], row[AGED] = prior[0], now
-            invert(row, prior)
+            start(row, prior)
         row[SEEN] = now
 
         # The id's own weights, given W.
@@ -97,7 +127,12 @@ def learn(
         add_product(row, at_p, 1.0, phi, reach)
         own_mean, own_variance = dot(phi, row[MEAN:]), dot(phi, reach)
 
-        # They make up for any error of W along κ ⊗ ψ̄, so η depends on W only through x = φ ⊗ ψ − κ ⊗ ψ̄.
+        # For rare clicks, a factor f on the chance is like a step of ln(f) / 2 in η. The outcome's weight
+        # allows for the `decay` that its decision knew, so only what was learned since moves the mean.
+        v[d - 1] = depths[i] / 2 if len(depths) else 0.0
+
+        # The id's weights make up for any error of W along κ ⊗ ψ̄, so η depends on W only through
+        # x = φ ⊗ ψ − κ ⊗ ψ̄.
         for j in range(len(weights)):
             kappa = phi[j] - reach[j] / (prior[j] if j else row[OFFSET_PRIOR]) if j < m else 0.0
             for k in range(d):
@@ -111,26 +146,28 @@ def learn(
         joint_variance = max(own_variance + dot(x, move), 0.0)
 
         shared_mean = _bilinear(weights, u, v)
-        mean, variance = shared_mean + own_mean, joint_variance
-        scalars = (LEVEL, 1.0), (MATCH, np.float64(matches[i]) if len(matches) else 0.0)
-        for at, factor in scalars:
-            mean, variance = mean + gauges[at] * factor, variance + gauges[at + 1] * factor**2
+        match = np.float64(matches[i]) if len(matches) else 0.0
+        mean = shared_mean + own_mean + decay * v[d - 1] + scalars.match * match
+        variance = joint_variance + scalars.match_variance * match**2
         for table, held, other, is_rare in (
-            (context_rows, context_tokens[0], v, u[RARE]),
-            (item_rows, arm_tokens[i], u, v[RARE]),
+            (context_rows, context_tokens, v, u[RARE]),
+            (item_rows, arm_tokens, u, v[RARE]),
         ):
             if is_rare:
                 more = tokens.predict(table, held, other, scratch)
                 mean, variance = mean + more[0], variance + more[1]
 
-        # The bend is learned only where η means something: not at the start, nor for an id that has changed.
-        linked, slope, curve = bent(gauges, mean)
-        factor = curve * gauges[INFORMATION] / (gauges[INFORMATION] + 100)
-        factor *= drift.trust_in(gauges) ** 2 * (row[CHANGED] <= 0)
-        spread = slope**2 * variance + gauges[BEND + 1] * factor**2
+        # The id's regime has the first chance to explain the outcome, then the level, and then the weights.
+        eta = mean + level[SHIFT]
+        regimes.update(row, id_hazard, scalars, eta, variance, outcomes[i], counts[i])
+        hazard = level_hazard * chance(eta) * chance(-eta)
+        log_likelihood += math.log(
+            regimes.update(level, hazard, scalars, mean + row[SHIFT], variance, outcomes[i], counts[i])
+        )
+        linked, slope, curve = bent(scalars, mean + row[SHIFT] + level[SHIFT])
+        spread = slope**2 * variance + scalars.bend_variance * bend_factor(scalars, curve) ** 2
         alpha, omega = innovation(linked, spread, outcomes[i], counts[i])
-        _update(gauges[BEND:], factor, alpha, omega)
-        advance(gauges, mean, curve, joint_variance - own_variance, omega)
+        advance(scalars, mean, curve, alpha, omega)
         alpha, omega = alpha * slope, omega * slope**2
 
         for j in range(len(x)):
@@ -139,11 +176,11 @@ def learn(
         if i % 4 == 3 or i == len(arms) - 1:
             _take_off(covariance, losses)
         if u[RARE]:
-            tokens.update(context_rows, context_tokens[0], v, alpha, omega, now)
+            tokens.update(context_rows, context_tokens, v, alpha, omega, now)
         if v[RARE]:
-            tokens.update(item_rows, arm_tokens[i], u, alpha, omega, now)
-        for at, factor in scalars:
-            _update(gauges[at:], factor, alpha, omega)
+            tokens.update(item_rows, arm_tokens, u, alpha, omega, now)
+        scalars.match += alpha * match * scalars.match_variance
+        scalars.match_variance -= omega * (match * scalars.match_variance) ** 2
 
         # To the id, the outcome is a measurement of this precision. Its pull is taken at the new W.
         precision = omega / max(1 - omega * joint_variance, 1e-9)
@@ -160,18 +197,10 @@ def learn(
             row[at_g + j] += force * phi[j]
         shared_part(row, weights, shared)
         add_product(row, at_h, 1.0, shared, row[at_g:at_centre])
-
-        if drift.is_watching(gauges, now):
-            z = linked / np.sqrt(1 + spread)
-            drift.watch_swings(gauges, z, outcomes[i], counts[i], alpha, omega)
-            drift.watch_level(gauges, z, outcomes[i], counts[i])
-            drift.watch_id(gauges, row, prior, shared[0], z, outcomes[i], counts[i], now)
-            drift.watch_weights(gauges, traces, row, x, move, own_variance, alpha, omega)
     for row in rows:
         settle(ids.values[row], weights, shared, pull)
-    drift.watch_chasing(gauges)
     turns = min(2 + 16 // m, len(ids.keys))  # a few ids age at each decision, and catch up with W
     for turn in range(now * turns, (now + 1) * turns):
-        drift.age(ids.values[turn % len(ids.keys)], prior, now)
+        regimes.age(ids.values[turn % len(ids.keys)], scalars.clock)
         settle(ids.values[turn % len(ids.keys)], weights, shared, pull)
-    return True
+    return regimes.median(level), regimes.is_blackout(level, scalars), log_likelihood

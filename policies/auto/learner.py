@@ -1,0 +1,85 @@
+"""All that the default policy has learned, and when its coordinates and priors are fitted anew."""
+
+import numpy as np
+
+from ..base import LONG_GONE, Estimator, Observation
+from ..catalogue.arms import Arms
+from ..numeric.arrays import Keys
+from ..numeric.threads import one_thread
+from ..state import Saved, Tree
+from .change import Contest
+from .coordinates.sides import MOST_WEIGHTS, Side, fit_bases
+from .explanation import explain
+from .fast.compiled_posterior import CompiledPosterior
+from .old_states import UPGRADES
+
+_LAG_MEMORY = 500  # decisions
+
+
+class Learner(Estimator):
+    upgrades = UPGRADES
+
+    def __init__(self) -> None:
+        self.context, self.item = Side(has_depth=False), Side(has_depth=True)
+        self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
+        self.now = 0  # decisions learned from
+        self.lag = 0.0  # the mean number of log entries between a decision and its outcome
+
+    @property
+    def decay(self) -> float:
+        return -self.contest.incumbent.shared.mean.item(0, -1)
+
+    def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
+        return explain(self.contest.serving, context, arms)
+
+    def survey(self, arms: Arms, stored: bool) -> None:
+        for posterior in self.contest.posteriors if stored else ():
+            posterior.welcome(arms.keys, self.now)
+        self.item.sample.add(arms.table)
+        if self.item.is_stale(at_once=stored):
+            self._refit()
+
+    def learn(self, observation: Observation) -> None:
+        contest = self.contest
+        if observation.decisions > 0:
+            if contest.rival:
+                contest.rival.decisions += 1
+            # A crawler's contexts must not push the users' out of the sample, nor age their ids.
+            if not contest.is_blackout:
+                self.now += 1
+                contest.incumbent.decisions += 1
+                self.lag += (max(observation.lag, 0) - self.lag) / min(self.now, _LAG_MEMORY)
+                self.context.sample.add(observation.context.table)
+                if self.context.is_stale():
+                    self._refit()
+        contest.learn(observation, self.now)
+        for posterior in contest.posteriors:
+            if posterior.ids.is_overfull:
+                context, item = self.context.basis, self.item.basis
+                posterior.rebase(context, item, np.eye(len(context)), np.eye(len(item)))
+            elif posterior.is_due:
+                posterior.revise()
+
+    @one_thread()
+    def _refit(self) -> None:
+        context, item = fit_bases(self.context.sample, self.item.sample)
+        maps = self.context.adopt(context), self.item.adopt(item)
+        for posterior in self.contest.posteriors:
+            posterior.rebase(context, item, *maps)
+
+    def prune(self, stored: Keys) -> None:
+        for posterior in self.contest.posteriors:
+            posterior.prune(self.now - LONG_GONE, stored)
+
+    def save(self) -> Tree:
+        parts = {"context": self.context.save(), "item": self.item.save(), "contest": self.contest.save()}
+        return parts | {"now": self.now, "lag": self.lag}
+
+    def restore(self, saved: Saved) -> None:
+        self.context.restore(saved.part("context"))
+        self.item.restore(saved.part("item"))
+        if len(self.context.basis) * (len(self.item.basis) - 1) > MOST_WEIGHTS:
+            raise ValueError("it has too many weights")
+        self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
+        self.contest.restore(saved.part("contest"))
+        self.now, self.lag = saved.count("now"), saved.number("lag", low=0)

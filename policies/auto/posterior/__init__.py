@@ -1,0 +1,1 @@
+"""The belief about the weights, and its priors."""
