@@ -3,7 +3,6 @@
 import asyncio
 import io
 from collections.abc import Callable, Coroutine
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from . import calls
@@ -25,8 +24,8 @@ def _method(build: Callable[P, Call[T]]) -> Callable[Concatenate["AsyncClient", 
     return method
 
 
-class AsyncClient(BaseClient):
-    """The calls of `Client`, to be awaited. Use it in one event loop."""
+class AsyncClient(BaseClient["aiohttp.ClientSession"]):
+    """The calls of `Client`, to be awaited. Use it in one event loop of each process."""
 
     recommend = _method(calls.recommend)
     feedback = _method(calls.feedback)
@@ -48,8 +47,7 @@ class AsyncClient(BaseClient):
     restore_model = _method(calls.restore_model)
     read_log = _method(calls.read_log)
 
-    @cached_property
-    def _session(self) -> "aiohttp.ClientSession":
+    def _new_pool(self) -> "aiohttp.ClientSession":
         import aiohttp  # slow to import, and the blocking client does without
 
         return aiohttp.ClientSession(headers=self._headers, timeout=aiohttp.ClientTimeout())
@@ -71,7 +69,7 @@ class AsyncClient(BaseClient):
         try:
             async with (
                 asyncio.timeout(self._timeout_for(call)),
-                self._session.request(
+                self._pool.request(
                     call.method, self.url + call.path, data=body, allow_redirects=False
                 ) as reply,
             ):
@@ -80,7 +78,7 @@ class AsyncClient(BaseClient):
             raise self._unreachable(error) from error
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pool.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,8 +1,9 @@
 """What the two clients share: their options, and when to try again."""
 
+import os
 import random
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,12 +12,13 @@ from ..protocol import Error, Problem
 from .calls import Call, TryAgain
 
 T = TypeVar("T")
+Pool = TypeVar("Pool")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _BULK_TIMEOUT_S = 300.0
 
 
-class BaseClient:
+class BaseClient(Generic[Pool]):
     def __init__(
         self, url: str = DEFAULT_URL, key: str | None = None, *, timeout_s: float = 5.0, retries: int = 5
     ) -> None:
@@ -29,10 +31,20 @@ class BaseClient:
         if not is_valid:
             raise Error("invalid_request", f"The server's URL must look like {DEFAULT_URL}, not {url!r}")
         self.url, self._timeout_s, self._retries = url.rstrip("/"), timeout_s, retries
+        # By process id. A forked child must neither use nor close the connections that it inherits.
+        self._pools: dict[int, Pool] = {}
         self._base_path = urlsplit(self.url).path
         self._headers = {"content-type": "application/msgpack"}
         if key:
             self._headers["authorization"] = f"Bearer {key.strip()}"
+
+    def _new_pool(self) -> Pool:
+        raise NotImplementedError
+
+    @property
+    def _pool(self) -> Pool:
+        """This process's connections."""
+        return self._pools.get(pid := os.getpid()) or self._pools.setdefault(pid, self._new_pool())
 
     def _timeout_for(self, call: Call[T]) -> float:
         return max(self._timeout_s, _BULK_TIMEOUT_S) if call.is_bulk else self._timeout_s

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import cached_property
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import urllib3
@@ -23,8 +22,8 @@ def _method(build: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T
     return method
 
 
-class Client(BaseClient):
-    """Safe to share between threads. A refusal raises `Error`, with the server's `code` and `detail`."""
+class Client(BaseClient[urllib3.HTTPConnectionPool]):
+    """Safe to share between threads, and across a fork. A refusal raises `Error`, with the server's `code` and `detail`."""
 
     recommend = _method(calls.recommend)
     feedback = _method(calls.feedback)
@@ -46,8 +45,7 @@ class Client(BaseClient):
     restore_model = _method(calls.restore_model)
     read_log = _method(calls.read_log)
 
-    @cached_property
-    def _pool(self) -> urllib3.HTTPConnectionPool:
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
         return urllib3.connection_from_url(self.url, maxsize=32, headers=self._headers, retries=False)
 
     def send(self, call: Call[T]) -> T:

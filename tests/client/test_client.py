@@ -40,6 +40,38 @@ def test_the_async_client(server, name):
     assert (stats.decisions, stats.observations) == (20, 20)
 
 
+FORKING = """
+import asyncio, os, sys
+from c3bandit.client import AsyncClient, Client
+
+url, name = sys.argv[1:]
+blocking, awaited = Client(url, retries=0), AsyncClient(url, retries=0)
+
+def ask(loop, who):
+    for number in range(100):
+        own = f"{who}-{number}"
+        assert blocking.recommend(name, items=[own]).ids == [own]
+        assert loop.run_until_complete(awaited.recommend(name, items=[own])).ids == [own]
+
+ask(loop := asyncio.new_event_loop(), "before")
+for child in range(3):
+    if not os.fork():
+        ask(asyncio.new_event_loop(), child)
+        blocking.close()
+        os._exit(0)
+ask(loop, "parent")
+assert [os.wait()[1] for _ in range(3)] == [0, 0, 0]
+"""
+
+
+def test_each_process_gets_its_own_replies_after_a_fork(client, name):
+    client.put_model(name, kind="list")
+    result = subprocess.run(
+        [sys.executable, "-c", FORKING, client.url, name], capture_output=True, timeout=60
+    )
+    assert result.returncode == 0, result.stderr
+
+
 def test_no_server_and_a_bad_address_are_clear_errors():
     with (
         Client(f"http://127.0.0.1:{free_port()}", retries=1) as client,
