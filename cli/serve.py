@@ -36,6 +36,12 @@ def serve(
             help="Replicas that must have a write before it is acknowledged. Default: 1 if there are any.",
         ),
     ] = None,
+    redis_prefix: Annotated[
+        str,
+        Option(
+            envvar="C3BANDIT_REDIS_PREFIX", help="Starts every key, so that installations can share a Redis."
+        ),
+    ] = _DEFAULT.redis_prefix,
     data_dir: Annotated[
         Path, Option(envvar="C3BANDIT_DATA_DIR", help="Where the private Redis keeps its files.")
     ] = _DEFAULT.data_dir,
@@ -57,4 +63,4 @@ def serve(
     keys = [os.environ.get(f"C3BANDIT_{role}_KEY", "").strip() or None for role in ("ADMIN", "API", "READ")]
     options = host, port, workers, redis_url, redis_replicas, data_dir, tuple(allow_host or ()), max_in_flight
     admin_key, api_key, read_key = keys
-    serve(Config(*options, log_level, admin_key, api_key, read_key))
+    serve(Config(*options, log_level, admin_key, api_key, read_key, redis_prefix=redis_prefix))

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+DEFAULT_PREFIX = "c3bandit"
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -29,6 +31,7 @@ class Config:
     api_key: str | None = field(default=None, repr=False)
     read_key: str | None = field(default=None, repr=False)
     is_durable: bool = True  # whether the private Redis syncs before each reply; a throwaway one need not
+    redis_prefix: str = DEFAULT_PREFIX
 
     @property
     def has_keys(self) -> bool:

@@ -18,7 +18,7 @@ from .storage.store import Store
 class Service:
     def __init__(self, config: Config) -> None:
         assert config.redis_url, "a private Redis is started before the workers"
-        self.store = Store(Database(config.redis_url, config.redis_replicas))
+        self.store = Store(Database(config.redis_url, config.redis_replicas), config.redis_prefix)
         self.copies = Copies(self.store, Tally.load)
         self.monitor = Monitor(self.copies)
         self.models = Models(self.copies)

@@ -21,7 +21,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: Redis uses over 90% of its maxmemory.
+          summary: Redis, or one of its shards, uses over 90% of its maxmemory.
 
       - alert: C3banditDecisionsUnrecorded
         expr: sum by (model) (rate(c3bandit_unrecorded_decisions_total[5m])) > 0

@@ -14,6 +14,7 @@ class Gatherer(Generic[T, R]):
     """One call of `handle` runs at a time, on what was submitted while the one before ran.
 
     A crowd is split in two, so that the worker serves one half while the other waits for Redis.
+    A result that is an exception is raised to its caller alone.
     """
 
     def __init__(self, handle: Callable[[list[T]], Awaitable[Sequence[R]]]) -> None:
@@ -39,12 +40,15 @@ class Gatherer(Generic[T, R]):
                 items, futures = self._items[:count], self._futures[:count]
                 del self._items[:count], self._futures[:count]
                 try:
-                    for future, result in zip(futures, await self._handle(items), strict=True):
-                        if not future.done():
-                            future.set_result(result)
+                    results = await self._handle(items)
                 except Exception as error:
-                    for future in futures:
-                        if not future.done():
-                            future.set_exception(error)
+                    results = [error] * len(futures)
+                for future, result in zip(futures, results, strict=True):
+                    if future.done():
+                        continue
+                    if isinstance(result, Exception):
+                        future.set_exception(result)
+                    else:
+                        future.set_result(result)
         finally:
             self._task = None

@@ -15,6 +15,7 @@ from .model_copy import ModelCopy, OffChain
 IDLE_S = 600.0
 _TICK_S = 0.2
 _FOLLOW_S = 5.0
+_INSPECT_S = 2.0
 
 logger = logging.getLogger("c3bandit")
 
@@ -48,7 +49,7 @@ class Upkeep:
             repeat(self._store.open, _TICK_S),
             repeat(self.tend_held_models, _TICK_S),
             repeat(self.load_due_models, _FOLLOW_S),
-            repeat(self._store.database.inspect, _FOLLOW_S),
+            repeat(self._store.database.inspect, _INSPECT_S),
         ]
 
     async def tend_held_models(self) -> None:

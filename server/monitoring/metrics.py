@@ -12,7 +12,8 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from ..service import Service
-from ..storage.database import Health, Unreachable
+from ..storage.database import Unreachable
+from ..storage.health import Health
 from . import summaries
 from .latency import BOUNDS_S
 from .summaries import Reading, Summary
@@ -122,7 +123,9 @@ def _redis(health: Health) -> Iterator[Metric]:
     setup = [[health.topology, health.version, health.persistence, 1]]
     yield _metric("redis_info", "How Redis is set up.", "topology version persistence", setup)
     yield _metric("redis_replicas", "Replicas of the primary with the fewest.", "", [[health.replicas]])
-    yield _metric("redis_used_memory_bytes", "Memory in use.", "", [[health.used_memory_bytes]])
+    yield _metric(
+        "redis_used_memory_bytes", "Memory of the fullest primary.", "", [[health.used_memory_bytes]]
+    )
     yield _metric("redis_max_memory_bytes", "Its limit, or 0 for none.", "", [[health.max_memory_bytes]])
 
 

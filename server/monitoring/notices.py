@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ..storage.database import Health
+from ..storage.health import Health
 from .summaries import Reading
 
 _ENOUGH = 20  # decisions with no feedback, or times as many as there usually are between two reports
@@ -21,7 +21,7 @@ class Notice(msgspec.Struct, frozen=True):
 
 
 def about_redis(health: Health) -> Iterator[Notice]:
-    if 0 < 0.9 * health.max_memory_bytes < health.used_memory_bytes:
+    if 0 < 0.9 * health.max_memory_bytes < (health.used_memory_bytes or 0):
         yield Notice(
             "problem",
             "Redis is nearly full",

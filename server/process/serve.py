@@ -79,7 +79,7 @@ def serve(config: Config) -> None:
 async def _check_redis(config: Config) -> None:
     database = Database(config.redis_url or "", config.redis_replicas)
     try:
-        await (store := Store(database)).open()
+        await (store := Store(database, config.redis_prefix)).open()
         await store.upgrade_all()
     except Unreachable as error:
         raise Error("unavailable", f"Cannot use the Redis at --redis-url: {error.cause}") from None
@@ -98,6 +98,8 @@ async def _check_redis(config: Config) -> None:
             if safe
             else "; a crash of Redis can lose feedback without appendonly yes and appendfsync always",
         )
+        if not health.knows_eviction:
+            logger.warning("Redis does not show its maxmemory-policy; an allkeys-* one would lose models")
 
 
 def _worker(config: Config) -> ASGIApp:

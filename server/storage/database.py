@@ -2,16 +2,23 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff, NoBackoff
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import (
+    NoScriptError,
+    OutOfMemoryError,
+    ReadOnlyError,
+    RedisClusterException,
+    RedisError,
+)
 
 from ...protocol import Error
+from .health import Health, Info, Inspector, summarise
 from .scripts import Script
 
 T = TypeVar("T")
@@ -23,23 +30,16 @@ _OPTIONS: dict[str, Any] = {"socket_timeout": None, "socket_connect_timeout": TI
 _NO_RETRY = Retry(NoBackoff(), 0)
 
 
-class Health(NamedTuple):
-    """What the Redis nodes are set to, taking the weakest."""
-
-    topology: str
-    version: str
-    persistence: str
-    replicas: int
-    used_memory_bytes: int
-    max_memory_bytes: int
-
-
 class Unreachable(Error):
     """Redis did not do what was asked, or did not say so."""
 
     def __init__(self, cause: object) -> None:
         self.cause = str(cause).rstrip(".")
         super().__init__("unavailable", f"Redis is unavailable: {self.cause}. A retry is safe")
+
+
+class Full(Unreachable):
+    """Redis is past its maxmemory, and did nothing."""
 
 
 class Database:
@@ -51,6 +51,9 @@ class Database:
         self._nodes: dict[str, Redis] = {}
         self.replicas = replicas or 0  # how many must have a write before it is acknowledged
         self.health: Health | None = None
+        self._inspector = Inspector()
+        self._run_id: str | None = None  # of the Redis that the address led to last
+        self._may_have_moved = False
         try:
             self.redis: Any = self._connect(url)
         except (ValueError, TypeError) as error:
@@ -80,7 +83,7 @@ class Database:
 
     async def open(self) -> Health:
         """Connect, as to a cluster if the address is a node of one."""
-        if isinstance(self.redis, Redis) and (await self.call(self.redis.info())).get("cluster_enabled"):
+        if isinstance(self.redis, Redis) and (await self._ask(self.redis)).get("cluster_enabled"):
             await self.redis.aclose()
             retry = Retry(ConstantBackoff(0.05), 2)  # the cluster client re-reads the slots as it retries
             self.redis = RedisCluster.from_url(
@@ -103,8 +106,12 @@ class Database:
             async with asyncio.timeout(timeout_s):
                 return await command
         except TimeoutError as error:
+            self._may_have_moved |= self._run_id is None
             raise Unreachable(f"no reply within {timeout_s:.0f} s") from error
+        except OutOfMemoryError:
+            raise Full("it is full; raise its maxmemory, or free some") from None
         except (RedisError, RedisClusterException, OSError) as error:
+            self._may_have_moved |= isinstance(error, ReadOnlyError)
             raise Unreachable(error) from None
 
     async def run(
@@ -136,6 +143,11 @@ class Database:
         if replicas < self.replicas:
             raise Unreachable(f"{replicas} of {self.replicas} replicas have the write (see --redis-replicas)")
 
+    def check_replicas(self) -> None:
+        """Raise if there were too few at the last inspection for a write to be acknowledged."""
+        if self.health and (found := self.health.replicas) < self.replicas:
+            raise Unreachable(f"{found} of {self.replicas} replicas are connected (see --redis-replicas)")
+
     def _client_of(self, node: Any) -> Redis:
         """A client for one node alone: WAIT must follow its write on one connection, with no redirection."""
         if node.name not in self._nodes:
@@ -147,50 +159,28 @@ class Database:
 
     async def inspect(self) -> Health:
         """Read how the primaries are set up. Raises `Error` for one that cannot keep a model safe."""
-        is_cluster = isinstance(self.redis, RedisCluster)
-        nodes = [self._client_of(node) for node in self.redis.get_primaries()] if is_cluster else [self.redis]
-        infos = [await self.call(node.info()) for node in nodes]
-        for info in infos:
-            _check(info)
-        persistence = [await self._persistence(node, info) for node, info in zip(nodes, infos, strict=True)]
-        self.health = Health(
-            "cluster" if is_cluster else "sentinel" if self._sentinel else "single",
-            _name_and_version(infos[0]),
-            min(persistence, key=_PERSISTENCE.index),
-            min(info.get("connected_slaves", 0) for info in infos),
-            sum(info["used_memory"] for info in infos),
-            sum(info.get("maxmemory", 0) for info in infos),
-        )
+        if isinstance(self.redis, RedisCluster):
+            infos = [await self._ask(self._client_of(node)) for node in self.redis.get_primaries()]
+            self.health = summarise("cluster", infos)
+        elif self._sentinel:
+            self.health = summarise("sentinel", [await self._ask(self.redis)])
+        else:
+            self.health = summarise("single", [await self._follow_address()])
         if self._wanted_replicas is None and (self.health.replicas or self._sentinel):
             self.replicas = 1
         return self.health
 
-    async def _persistence(self, node: Redis, info: dict[str, Any]) -> str:
-        if not info.get("aof_enabled"):
-            return "none"
-        try:
-            return str((await self.call(node.config_get("appendfsync")))["appendfsync"]).replace(
-                "no", "unsynced"
-            )
-        except Unreachable:  # hosted services often hide CONFIG
-            return "unknown"
+    async def _ask(self, node: Redis) -> Info:
+        return await self.call(self._inspector.ask(node))
 
-
-_PERSISTENCE = ["none", "unsynced", "unknown", "everysec", "always"]
-
-
-def _name_and_version(info: dict[str, Any]) -> str:
-    return (
-        f"Valkey {info['valkey_version']}" if "valkey_version" in info else f"Redis {info['redis_version']}"
-    )
-
-
-def _check(info: dict[str, Any]) -> None:
-    if int(str(info["redis_version"]).partition(".")[0]) < 7:
-        raise Error("invalid_request", f"{_name_and_version(info)} is too old; use 7.0 or later, or Valkey")
-    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-        raise Error(
-            "invalid_request",
-            f"Redis may evict a model's keys (maxmemory-policy is {policy}); "
-            "run CONFIG SET maxmemory-policy noeviction, and set it in the configuration file",
-        )
+    async def _follow_address(self) -> Info:
+        """Ask on a new connection. If DNS or a proxy now leads to another Redis, drop those to the old one."""
+        if self._url not in self._nodes:
+            self._nodes[self._url] = self._connect(self._url)
+        await self.call((node := self._nodes[self._url]).connection_pool.disconnect())
+        info = await self._ask(node)
+        has_moved = self._may_have_moved or self._run_id not in (None, info.get("run_id"))
+        self._run_id, self._may_have_moved = info.get("run_id"), False
+        if has_moved:
+            await self.call(self.redis.connection_pool.disconnect())
+        return info

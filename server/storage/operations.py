@@ -1,6 +1,6 @@
 """What a worker and exchange.lua say to each other. The script reads and builds these by field name."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -27,10 +27,13 @@ class Terms(msgspec.Struct, frozen=True, gc=False):
 class Operation(msgspec.Struct, frozen=True, gc=False):
     """A subclass runs the function of its name in exchange.lua."""
 
+    runs_when_full: ClassVar[bool] = False
+
 
 class Read(Operation, frozen=True):
     """Gives an open decision and its report, or nothing."""
 
+    runs_when_full = True
     id: str
 
 
@@ -68,6 +71,7 @@ class Edit(Operation, frozen=True):
 
 
 class Configure(Operation, frozen=True):
+    runs_when_full = True  # so that a model can be told to keep less
     entry: bytes
     version: int  # that it was checked against
     starts_afresh: bool  # it replaces the estimator, so no lesson may have come since
@@ -83,6 +87,7 @@ class KeepCatalogue(Operation, frozen=True):
 class Compare(Operation, frozen=True):
     """Gives whether the first worker to reach this version had the same digest of its model."""
 
+    runs_when_full = True
     version: int
     digest: int
 

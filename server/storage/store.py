@@ -1,5 +1,6 @@
 """The keys of a model in Redis, and the scripts that change them."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,19 +8,19 @@ from typing import Any, Literal, NamedTuple
 
 import msgpack
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ...policies import snapshot
 from ...policies.feedback.reports import SILENCE, Lesson
 from ...policies.model import LEARNER, Held
 from ...protocol import Error
+from ..config import DEFAULT_PREFIX
 from . import operations
-from .database import BULK_TIMEOUT_S, Database, Unreachable
+from .database import BULK_TIMEOUT_S, Database, Full, Unreachable
 from .operations import Exchanged, Operation, Terms
 from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
 from .scripts import Script, builder, constants, encoder, lua, reader
 
-_MODELS, _FORMAT = "c3bandit:models", "c3bandit:format"
 _KEYS = (
     *("meta", "log", "state", "catalogue"),
     *("decisions", "due", "graces", "held", "reports", "offers", "removed"),
@@ -51,14 +52,18 @@ _EXCHANGE_PARTS = (
     *(encoder(Lesson), encoder(Settled), builder(Exchanged)),
     *map(lua, ("log", "silence", "exchange")),
 )
-_EXCHANGE = Script(*_EXCHANGE_PARTS)
-_FOLLOW = Script(*_EXCHANGE_PARTS, when_full=True)
-_COMMIT = Script(*COMMON, lua("commit"), when_full=True)
+_EXCHANGE = Script("local IS_FULL = false", *_EXCHANGE_PARTS)
+_EXCHANGE_WHEN_FULL = Script("local IS_FULL = true", *_EXCHANGE_PARTS, when_full=True)
+_UPLOAD_LOST = -1
+_COMMIT = Script(*COMMON, constants(UPLOAD_LOST=_UPLOAD_LOST), lua("commit"), when_full=True)
 _CONFIRM = Script(*COMMON, lua("confirm"))
 _COUNTS = Script(*COMMON, lua("counts"), when_full=True)
 _PAGE = Script(*COMMON, lua("page"), when_full=True)
 _UPGRADE = Script(*COMMON, lua("upgrade"), when_full=True)
 _UPLOAD = Script(lua("upload"))
+# A snapshot lets the log be trimmed, so a full Redis must take it.
+_UPLOAD_SNAPSHOT = Script(lua("upload"), when_full=True)
+_CLAIM = Script("return redis.call('SET', KEYS[1], 1, 'NX', 'PX', ARGV[1])", when_full=True)
 _RAISE_FORMAT = Script(lua("format"), when_full=True)
 _TEST_WRITE = Script(lua("format"))
 
@@ -98,19 +103,24 @@ def _check_not_newer(what: str, found: int, own: int) -> None:
 
 
 class Store:
-    """What all models share."""
+    """What all models share. Every key starts with the `prefix` and a colon."""
 
-    def __init__(self, database: Database) -> None:
-        self.database, self.is_open = database, False
+    def __init__(self, database: Database, prefix: str = DEFAULT_PREFIX) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,128}", prefix):
+            raise Error(
+                "invalid_request", "--redis-prefix takes up to 128 letters, digits, '_', '.', ':' and '-'"
+            )
+        self.database, self.prefix, self.is_open = database, prefix, False
+        self.models_key, self._format_key = f"{prefix}:models", f"{prefix}:format"
 
     async def open(self) -> None:
         """Connect, and upgrade what an earlier release stored. From then on, that release is refused."""
         if self.is_open:
             return
         await self.database.open()
-        found = await self.database.run(_RAISE_FORMAT, [_FORMAT], [snapshot.FORMAT])
+        found = await self.database.run(_RAISE_FORMAT, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
-        await self.database.call(self.database.redis.unlink("c3bandit:pulse"))  # left by format 1
+        await self.database.call(self.database.redis.unlink(f"{self.prefix}:pulse"))  # left by format 1
         self.is_open = True
 
     async def upgrade_all(self) -> None:
@@ -120,12 +130,15 @@ class Store:
 
     async def test_write(self) -> None:
         await self.open()
-        found = await self.database.run(_TEST_WRITE, [_FORMAT], [snapshot.FORMAT])
+        found = await self.database.run(_TEST_WRITE, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
+        self.database.check_replicas()
 
     async def names(self) -> list[str]:
         """Every model, and perhaps one whose creation or deletion was cut short."""
-        return sorted(map(bytes.decode, await self.database.call(self.database.redis.smembers(_MODELS))))
+        return sorted(
+            map(bytes.decode, await self.database.call(self.database.redis.smembers(self.models_key)))
+        )
 
 
 class ModelStore:
@@ -138,15 +151,30 @@ class ModelStore:
         self._keys = [self._key(each) for each in _KEYS]
 
     def _key(self, part: str) -> bytes:
-        return f"c3bandit:{{{self.name}}}:{part}".encode()
+        return f"{self._store.prefix}:{{{self.name}}}:{part}".encode()
 
     async def exchange(self, terms: Terms, batch: Sequence[Operation], timeout_s: float) -> Exchanged | None:
-        """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain."""
+        """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain.
+
+        A full Redis still closes decisions. An operation that would fill it further has the error as its result.
+        """
+        try:
+            return await self._exchange(_EXCHANGE, terms, batch, timeout_s)
+        except Full as error:
+            allowed = [each for each in batch if each.runs_when_full]
+            if not (reply := await self._exchange(_EXCHANGE_WHEN_FULL, terms, allowed, timeout_s)):
+                return None
+            ran = iter(reply.results)
+            return replace(reply, results=[next(ran) if each.runs_when_full else error for each in batch])
+
+    async def _exchange(
+        self, script: Script, terms: Terms, batch: Sequence[Operation], timeout_s: float
+    ) -> Exchanged | None:
         arrays = [astuple(terms), *[(type(each).__name__, *astuple(each)) for each in batch]]
         # One argument, which redis-py sends far faster than many. Lua reads bytes only as strings.
         request: Any = msgpack.packb(arrays, use_bin_type=False)
         timeout_s += len(request) / _BYTES_A_SECOND
-        reply = await self._database.run(_EXCHANGE if batch else _FOLLOW, self._keys, [request], timeout_s)
+        reply = await self._database.run(script, self._keys, [request], timeout_s)
         return reply and Exchanged(*reply)
 
     async def confirm(self, positions: Sequence[Position]) -> None:
@@ -177,10 +205,12 @@ class ModelStore:
     ) -> bool:
         """Store a new model. False if it was to be created and exists."""
         at, redis = Position(version, secrets.token_hex(8).encode()), self._database.redis
-        await self._database.call(redis.sadd(_MODELS, self.name))
+        await self._database.call(redis.sadd(self._store.models_key, self.name))
         if not await self._commit([mode, *at, edited, decisions], at, sections):
             return False
-        await self._database.call(redis.sadd(_MODELS, self.name))  # a deletion may have come between
+        await self._database.call(
+            redis.sadd(self._store.models_key, self.name)
+        )  # a deletion may have come between
         await self.confirm([at])
         return True
 
@@ -190,19 +220,21 @@ class ModelStore:
 
     async def claim_snapshot(self, seconds: float) -> bool:
         """Whether this worker is the one to write the next snapshot."""
-        claim = self._database.redis.set(self._key("claim"), 1, nx=True, px=int(seconds * 1000))
-        return bool(await self._database.call(claim))
+        return bool(await self._database.run(_CLAIM, [self._key("claim")], [int(seconds * 1000)]))
 
     async def _commit(self, args: list[Any], at: Position, sections: Sequence[bytes]) -> bool:
         uploads = [self._key(f"upload:{secrets.token_hex(8)}") for _ in range(2)]
+        upload = _UPLOAD_SNAPSHOT if args[0] == "snapshot" else _UPLOAD
         for key, section in zip(uploads, sections, strict=False):
             starts = range(0, len(section), _PART_BYTES)
             tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(starts))
             for number, start in enumerate(starts):
                 part = section[start : start + _PART_BYTES]
-                await self._database.run(_UPLOAD, [key], [tag, number, part], BULK_TIMEOUT_S)
+                await self._database.run(upload, [key], [tag, number, part], BULK_TIMEOUT_S)
         done = await self._database.run(_COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
         await self._database.call(self._database.redis.unlink(self._key("claim")))
+        if done == _UPLOAD_LOST:
+            raise Unreachable("it dropped a snapshot on its way, as it does when it is short of memory")
         return bool(done)
 
     async def upgrade(self) -> None:
@@ -245,7 +277,7 @@ class ModelStore:
     async def delete(self) -> bool:
         call, redis = self._database.call, self._database.redis
         existed = await call(redis.unlink(*self._keys, self._key("claim")))
-        await call(redis.srem(_MODELS, self.name))
+        await call(redis.srem(self._store.models_key, self.name))
         if await call(redis.exists(self._key("meta"))):  # created again meanwhile
-            await call(redis.sadd(_MODELS, self.name))
+            await call(redis.sadd(self._store.models_key, self.name))
         return bool(existed)

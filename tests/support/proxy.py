@@ -4,12 +4,15 @@ import threading
 
 
 class Proxy:
-    """Forwards TCP to a local port. While `replies_to_drop` is above 0, a reply closes its connection."""
+    """Forwards each new connection to the local port `target`.
+
+    While `replies_to_drop` is above 0, a reply closes its connection.
+    """
 
     def __init__(self, port):
         self.replies_to_drop = 0
         self.traps = {}  # bytes to look for in requests, and what to do once before passing them on
-        self._target, self._listener = port, socket.create_server(("127.0.0.1", 0))
+        self.target, self._listener = port, socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
 
     def __enter__(self):
@@ -28,7 +31,7 @@ class Proxy:
         with (
             caller,
             contextlib.suppress(OSError),
-            socket.create_connection(("127.0.0.1", self._target)) as server,
+            socket.create_connection(("127.0.0.1", self.target)) as server,
         ):
             requests = threading.Thread(target=self._pump, args=[caller, server, False], daemon=True)
             requests.start()

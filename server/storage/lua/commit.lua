@@ -8,9 +8,9 @@ local function adopt(upload, key)
   call('PERSIST', key)
 end
 
-local function refuse()
+local function refuse(result)
   call('UNLINK', NEW_STATE, NEW_CATALOGUE)
-  return 0
+  return result or 0
 end
 
 local function is_whole(upload)
@@ -18,7 +18,8 @@ local function is_whole(upload)
 end
 
 local has_catalogue = is_whole(NEW_CATALOGUE)
-if not is_whole(NEW_STATE) then return refuse() end
+-- An upload has a lifetime, so it may have expired or been evicted.
+if not is_whole(NEW_STATE) or mode ~= 'snapshot' and not has_catalogue then return refuse(UPLOAD_LOST) end
 
 if mode == 'snapshot' then
   local is_new = call('HGET', STATE, 'tag') ~= call('HGET', NEW_STATE, 'tag')
@@ -32,7 +33,7 @@ if mode == 'snapshot' then
   call('ZREMRANGEBYSCORE', REMOVED, '-inf', whole(base))
   set('barrier', math.max(meta.barrier, math.min(base, meta.removed_at)))
 else
-  if not has_catalogue or mode == 'create' and meta.format then return refuse() end
+  if mode == 'create' and meta.format then return refuse() end
   if (meta.format or 0) > FORMAT or (meta.learner or 0) > LEARNER then return refuse() end
   call('UNLINK', unpack(KEYS, 1, #KEYS - 2))
   for _, name in ipairs({ 'head', 'base', 'barrier', 'changed_at' }) do set(name, version) end

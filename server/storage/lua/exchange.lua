@@ -10,6 +10,9 @@ local function keep(list, name, entry)
   set(name .. '_bytes', meta[name .. '_bytes'] + #entry)
 end
 
+-- In a full Redis the decision log stops growing, or closing decisions would free nothing.
+local history_room = IS_FULL and math.min(meta.history_bytes, terms.retention_bytes) or terms.retention_bytes
+
 -- Moves a decision whose window has closed to the decision log.
 local function settle(id, stored)
   local decided_at, _, record = unstamp(stored)
@@ -27,7 +30,15 @@ local function settle(id, stored)
     taught_by_silence = cmsgpack.pack(is_silent),
     offer = offer or NIL,
   })
-  while meta.history_bytes > terms.retention_bytes do drop_oldest(HISTORY, 'history') end
+end
+
+-- Drops the oldest of the decision log that is past its room, a part at a time. Returns whether any is left.
+local function trim_history()
+  for _ = 1, 1024 + 2 * terms.quota do
+    if meta.history_bytes <= history_room then return false end
+    drop_oldest(HISTORY, 'history')
+  end
+  return true
 end
 
 -- Settles a few decisions whose window has closed, and returns when the next one closes.
@@ -152,6 +163,7 @@ local due = now
 if terms.version >= meta.barrier then
   local grace_ends, window_closes = end_graces(), close_windows()
   due = grace_ends and window_closes and math.min(grace_ends, window_closes) or grace_ends or window_closes
+  if trim_history() then due = now end
 end
 save()
 
