@@ -1,18 +1,20 @@
 """Memory over a million decisions, and the largest requests under a cap on memory. Linux only.
 
-python benchmarks/endurance.py [soak] [limits]
+python benchmarks/endurance.py [soak] [limits [WORD OF A TITLE]]
 """
 
-import json
 import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import psutil
+import urllib3
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -24,6 +26,16 @@ CAP_BYTES = 4 * 2**30
 
 def megabytes(process):
     return f"{process.memory_info().rss / 2**20:,.0f} MB"
+
+
+@contextmanager
+def serving():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(folder) as server,
+        Client(server.url, timeout_s=60) as client,
+    ):
+        yield server, client
 
 
 def soak(server, client):
@@ -49,57 +61,98 @@ def soak(server, client):
             )
 
 
-def largest_requests():
-    def items(count, features):
-        return [{"id": i, "features": features} for i in range(count)]
-
-    named = {f"feature_{i}": 0.5 for i in range(30)}
-    yield (
-        "100,000 candidates of 30 named features",
-        "POST /recommend",
-        {"model": "m", "items": items(100_000, named)},
-    )
-    yield (
-        "1,000,000 items of 4 features",
-        "PUT /models/big/items",
-        {"items": items(1_000_000, [0.1, 0.2, 0.3, 0.4])},
-    )
-    yield "100,001 candidates", "POST /recommend", {"model": "m", "items": items(100_001, named)}
-    yield "A context of 15 million numbers", "POST /recommend", {"model": "m", "context": [0.5] * 15_000_000}
-    yield "20 million empty objects", "POST /recommend", {"model": "m", "context": {"a": [{}] * 20_000_000}}
-    yield "A body of 65 MB", "POST /recommend", {"model": "x" * 65 * 2**20}
+def items(count, features):
+    return [{"id": i, "features": features} for i in range(count)]
 
 
-def limits(server, client):
-    """Meanwhile another caller keeps asking another model."""
-    for name in ("m", "big", "other"):
+def ask(**fields):
+    return "POST /recommend", {"model": "m", **fields}
+
+
+def batch(count, **fields):
+    return "POST /recommend/batch", {"requests": [ask(**fields)[1]] * count}
+
+
+def put(given):
+    return "PUT /models/m/items", {"items": given}
+
+
+def ones(rows, columns):
+    return {"ids": [*range(rows)], "features": [[1] * columns] * rows}
+
+
+NAMED, FOUR = {f"feature_{i}": 0.5 for i in range(30)}, [0.1, 0.2, 0.3, 0.4]
+NONE, WIDE, TALL = (0, 0), (40_000, 768), (1_000_000, 4)
+# A title, the rows and columns of the stored catalogue, and the call with its body.
+LARGEST = {
+    "A batch of 300 on 40,000 × 768 items": (WIDE, lambda: batch(300, context=FOUR)),
+    "A batch of 30 on them with k = 1,000": (WIDE, lambda: batch(30, k=1_000)),
+    "`explain` on them with k = 1,000": (WIDE, lambda: ask(k=1_000, explain=True)),
+    "A batch of 1,000 with 1,000 candidates each": (NONE, lambda: batch(1_000, items=items(1_000, FOUR))),
+    "100,000 candidates of 30 named features": (NONE, lambda: ask(items=items(100_000, NAMED))),
+    "100,001 of them": (NONE, lambda: ask(items=items(100_001, NAMED))),
+    "9.6 million one-byte numbers in MessagePack": (NONE, lambda: ask(items=ones(100_000, 96))),
+    "60 million one-byte numbers in MessagePack": (NONE, lambda: ask(items=ones(100_000, 600))),
+    "64 MB of empty maps in MessagePack": (NONE, lambda: ask(context={"a": [{}] * (2**26 - 99)})),
+    "Storing 100,000 items of 30 named features": (NONE, lambda: put(items(100_000, NAMED))),
+    "Storing a raw matrix in MessagePack": (
+        NONE,
+        lambda: put(Columns.of(range(20_000), np.ones((20_000, 820)))),
+    ),
+    "Storing 1,000,000 items of 4 features": (NONE, lambda: put(items(1_000_000, FOUR))),
+    "Reading them": (TALL, lambda: ("GET /models/m/items", None)),
+}
+
+
+def send(url, title):
+    """Gives the status, the body's size, and when it began and ended."""
+    (call, body), codec = LARGEST[title][1](), "msgpack" if "MessagePack" in title else "json"
+    (method, path), content = call.split(), body and getattr(msgspec, codec).encode(body)
+    began, headers = time.monotonic(), {"content-type": f"application/{codec}"}
+    reply = urllib3.request(method, url + path, body=content, headers=headers, timeout=600, retries=False)
+    assert b'"recorded":false' not in reply.data
+    return reply.status, len(content or b""), began, time.monotonic()
+
+
+def peak_bytes(server):
+    return int(Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 2**10
+
+
+def one_against_another(server, client, title):
+    """The other caller keeps asking another model, until the snapshots that follow have been written too."""
+    for name in ("m", "other"):
         client.put_model(name, kind="list")
+    (rows, columns), rng = LARGEST[title][0], np.random.default_rng(0)
+    for ids in np.array_split(np.arange(rows), 2) if rows else ():
+        client.patch_items("m", Columns.of(ids.tolist(), rng.standard_normal((len(ids), columns))))
+    time.sleep(4 if rows else 0)
     resource.prlimit(server.process.pid, resource.RLIMIT_AS, (CAP_BYTES, CAP_BYTES))
-    print(
-        "| Request | Status | Time | The other caller's median and longest wait |\n| --- | --- | --- | --- |"
-    )
-    for title, call, body in largest_requests():
-        content, waits = json.dumps(body, separators=(",", ":")).encode(), []
-        with ThreadPoolExecutor() as pool:
-            began, reply = (
-                time.perf_counter(),
-                pool.submit(server.http.request, *call.split(), content=content),
-            )
-            while not waits or not reply.done():
-                asked = time.perf_counter()
-                client.recommend("other", items=["a"])
-                waits.append(1_000 * (time.perf_counter() - asked))
-        taken, waited = time.perf_counter() - began, f"{np.median(waits):.0f} ms, {max(waits):.0f} ms"
-        print(f"| {title} | {reply.result().status_code} | {taken:.1f} s | {waited} |", flush=True)
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    print(f"Peak memory: {int(status.split('VmHWM:')[1].split()[0]) / 2**10:,.0f} MB")
+    Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # starts the peak anew
+    before, waits = peak_bytes(server), []
+    with ProcessPoolExecutor(1) as pool:
+        sent = pool.submit(send, server.url, title)
+        while not sent.done() or time.monotonic() < sent.result()[3] + 3:
+            asked = time.perf_counter()
+            assert client.recommend("other", items=["a"]).recorded
+            waits.append(time.perf_counter() - asked)
+            time.sleep(0.005)
+    status, size, began, ended = sent.result()
+    sizes = (f"{each / 2**20:,.{int(each < 2**20) * 2}f} MB" for each in (size, peak_bytes(server) - before))
+    return title, str(status), f"{ended - began:.1f} s", *sizes, f"{1_000 * max(waits):,.0f} ms"
 
 
-for check in (soak, limits):
-    if check.__name__ in sys.argv or len(sys.argv) == 1:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Server(folder) as running,
-            Client(running.url, timeout_s=60) as caller,
-        ):
-            check(running, caller)
+def limits(word=""):
+    print("| Request | Status | Time | Body | Added memory | The other caller's longest wait |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for title in [each for each in LARGEST if word in each]:
+        with serving() as running:
+            print("|", " | ".join(one_against_another(*running, title)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or ["soak", "limits"]
+    if "soak" in chosen:
+        with serving() as running:
+            soak(*running)
+    if "limits" in chosen:
+        limits(*chosen[chosen.index("limits") + 1 :])

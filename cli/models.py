@@ -43,9 +43,9 @@ def _exists(client: "Client", name: str) -> bool:
     try:
         client.get_model(name)
     except Error as error:
-        if error.code != "unknown_model":
+        if error.code not in ("unknown_model", "broken_model"):
             raise
-        return False
+        return error.code == "broken_model"
     return True
 
 
@@ -60,12 +60,16 @@ def list_models(url: Url = _URL, json: Annotated[bool, Option("--json")] = False
     from rich.console import Console
     from rich.table import Column, Table
 
-    models = _connect(url).list_models()
+    from ..client.calls import model_list
+
+    found = _connect(url).send(model_list())
     if json:
-        return _print_json({"models": models})
+        return _print_json(found)
+    for detail in found.broken.values():
+        _say(detail)
     counts = (Column(title, justify="right") for title in ("size", "decisions", "feedback", "version"))
     table = Table("name", "kind", "policy", *counts, box=None, pad_edge=False)
-    for each in models:
+    for each in found.models:
         policy = each.policy if isinstance(each.policy, str) else each.policy["name"]
         numbers = each.size, each.stats.decisions, each.stats.feedback, each.version
         table.add_row(each.name, each.kind, policy, *(f"{number:,}" for number in numbers))
@@ -187,11 +191,20 @@ def export(name: Name, file: Path, url: Url = _URL) -> None:
 
 
 @app.command()
-def restore(name: Name, file: Path, yes: Yes = False, url: Url = _URL) -> None:
+def restore(
+    name: Name,
+    file: Path,
+    learning_only: Annotated[
+        bool, Option("--learning-only", help="Keep today's settings, catalogue, open decisions and log.")
+    ] = False,
+    yes: Yes = False,
+    url: Url = _URL,
+) -> None:
     """Create or replace a model from an exported file."""
     snapshot = file.read_bytes()
     _confirm_loss(client := _connect(url), name, yes)
-    _say(f"Restored {name} at version {client.restore_model(name, snapshot).version:,}")
+    version = client.restore_model(name, snapshot, learning_only=learning_only).version
+    _say(f"Restored {'the learning of ' * learning_only}{name} at version {version:,}")
 
 
 @app.command()

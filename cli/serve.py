@@ -1,6 +1,8 @@
 """`c3bandit serve`."""
 
 import os
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,12 +15,21 @@ app = typer.Typer()
 _DEFAULT = Config()
 
 
+def _port(given: str | int) -> int:
+    """For a Service named c3bandit, Kubernetes sets C3BANDIT_PORT to its address."""
+    if str(given).startswith("tcp://"):
+        return _DEFAULT.port
+    if not (str(given).isdecimal() and int(given) <= 65_535):
+        raise typer.BadParameter(f"{given!r} is not a port from 0 to 65535")
+    return int(given)
+
+
 @app.command()
 def serve(
     host: Annotated[
         str, Option(envvar="C3BANDIT_HOST", help="Anything but loopback needs keys.")
     ] = _DEFAULT.host,
-    port: Annotated[int, Option(envvar="C3BANDIT_PORT", min=0, max=65_535)] = _DEFAULT.port,
+    port: Annotated[int, Option(envvar="C3BANDIT_PORT", parser=_port, metavar="INTEGER")] = _DEFAULT.port,
     workers: Annotated[
         int, Option(envvar="C3BANDIT_WORKERS", min=1, help="Processes; one for each core.")
     ] = 1,
@@ -58,6 +69,8 @@ def serve(
     ] = "info",
 ) -> None:
     """Run the server. Keys come from C3BANDIT_ADMIN_KEY, C3BANDIT_API_KEY and C3BANDIT_READ_KEY."""
+    # Before the slow imports: the first process of a container ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from ..server.process.serve import serve
 
     keys = [os.environ.get(f"C3BANDIT_{role}_KEY", "").strip() or None for role in ("ADMIN", "API", "READ")]

@@ -66,4 +66,4 @@ class BaseClient(Generic[Pool]):
             raise kind(
                 "unavailable", f"{self.url} answered {status}, and not as a c3bandit server does"
             ) from None
-        raise (TryAgain if status == 503 else Error)(problem.code, problem.detail)
+        raise (TryAgain if status in (408, 503) else Error)(problem.code, problem.detail)

@@ -124,6 +124,11 @@ def get_model(name: str) -> Call[ModelInfo]:
     return Call("GET", _model(name), None, _reading(ModelInfo))
 
 
+def model_list() -> Call[ModelList]:
+    """The models, and what is wrong with those that cannot be loaded."""
+    return Call("GET", "/models", None, _reading(ModelList))
+
+
 def list_models() -> Call[list[ModelInfo]]:
     return Call("GET", "/models", None, lambda body, _: _decoder(ModelList).decode(body).models)
 
@@ -166,8 +171,10 @@ def export_model(name: str) -> Call[bytes]:
     return Call("GET", _model(name, "/snapshot"), None, lambda body, _: body)
 
 
-def restore_model(name: str, snapshot: bytes) -> Call[ModelInfo]:
-    return Call("PUT", _model(name, "/snapshot"), snapshot, _reading(ModelInfo))
+def restore_model(name: str, snapshot: bytes, *, learning_only: bool = False) -> Call[ModelInfo]:
+    """With `learning_only`, the model keeps its settings, catalogue, open decisions and decision log."""
+    path = _model(name, "/snapshot?learning_only=true" if learning_only else "/snapshot")
+    return Call("PUT", path, snapshot, _reading(ModelInfo))
 
 
 def read_log(name: str, after: str = "", limit: int = 1_000) -> Call[LogPage]:

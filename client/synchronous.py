@@ -23,7 +23,7 @@ def _method(build: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T
 
 
 class Client(BaseClient[urllib3.HTTPConnectionPool]):
-    """Safe to share between threads, and across a fork. A refusal raises `Error`, with the server's `code` and `detail`."""
+    """Safe across threads and forks. A refusal raises `Error`, with the server's `code` and `detail`."""
 
     recommend = _method(calls.recommend)
     feedback = _method(calls.feedback)

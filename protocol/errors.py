@@ -32,6 +32,9 @@ Code = Literal[
     "unavailable",
     "overloaded",
     "version_timeout",
+    "body_timeout",
+    "broken_model",
+    "internal_error",
 ]
 
 

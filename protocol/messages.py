@@ -121,7 +121,8 @@ class ModelInfo(Settings, frozen=True, kw_only=True, forbid_unknown_fields=False
     stats: Stats
 
 
-class ModelList(msgspec.Struct, frozen=True):
-    """Every model, by name."""
+class ModelList(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Every model, by name. `broken` says what is wrong with each that cannot be loaded."""
 
     models: list[ModelInfo]
+    broken: dict[str, str] = {}

@@ -8,6 +8,7 @@ from .config import Config
 from .engine.copies import Copies
 from .engine.decisions import Decisions
 from .engine.models import Models
+from .engine.snapshots import Snapshots
 from .engine.upkeep import Upkeep
 from .monitoring.monitor import Monitor
 from .monitoring.tally import Tally
@@ -21,7 +22,8 @@ class Service:
         self.store = Store(Database(config.redis_url, config.redis_replicas), config.redis_prefix)
         self.copies = Copies(self.store, Tally.load)
         self.monitor = Monitor(self.copies)
-        self.models = Models(self.copies)
+        self.snapshots = Snapshots(self.copies)
+        self.models = Models(self.copies, self.snapshots)
         self.decisions = Decisions(self.copies, self.monitor)
 
     @asynccontextmanager

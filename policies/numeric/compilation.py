@@ -1,6 +1,11 @@
 """Compiles kernels with numba, and keeps the machine code for the next start."""
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,18 +17,45 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # numba notices a change only in a kernel's own file, not in what it calls, so all sources name the folder.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-_CACHE = platformdirs.user_cache_path("c3bandit") / "kernels" / xxh3_64_hexdigest(_SOURCES)
+
+
+def _writable_cache() -> str | None:
+    """The user's cache or, where that is read-only, a temporary copy that child processes share."""
+    with suppress(OSError, RuntimeError):  # the second is for a user with no home
+        if (cache := _users_cache()).is_absolute():
+            cache.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=cache).close()
+            return str(cache)
+    with suppress(OSError):
+        os.environ["NUMBA_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="c3bandit-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(OSError, RuntimeError):
+            for path in _users_cache().glob("*/*"):  # numba reads no cache that it cannot write
+                (target := Path(folder, path.parent.name)).mkdir(exist_ok=True)
+                shutil.copyfile(path, target / path.name)
+        return folder
+    return None
+
+
+def _users_cache() -> Path:
+    return platformdirs.user_cache_path("c3bandit") / "kernels" / xxh3_64_hexdigest(_SOURCES)
+
+
+_config: Any = numba.config  # pyright: ignore[reportPrivateImportUsage]
+_CACHE = _config.CACHE_DIR or _writable_cache()
 
 
 def compiled(**options: Any) -> Callable[[F], F]:
-    """`numba.njit`, cached. Give a kernel one set of types: processes that save different ones clash."""
+    """`numba.njit`, cached. Give a kernel one set of types: processes that save different ones clash.
+
+    Other threads run while a kernel does, so that a server can score a large catalogue in one.
+    """
 
     def decorate(function: F) -> F:
-        config: Any = numba.config  # pyright: ignore[reportPrivateImportUsage]
-        chosen, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(_CACHE)
+        chosen, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE
         try:
-            return numba.njit(cache=True, **options)(function)  # pyright: ignore[reportReturnType]
+            return numba.njit(cache=bool(_CACHE), nogil=True, **options)(function)  # pyright: ignore[reportReturnType]
         finally:
-            config.CACHE_DIR = chosen
+            _config.CACHE_DIR = chosen
 
     return decorate

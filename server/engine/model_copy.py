@@ -3,54 +3,30 @@
 import asyncio
 import logging
 import time
-from collections import deque
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import msgspec
-from xxhash import xxh32_intdigest
 
 from ...policies import Model, snapshot
-from ...policies.catalogue.arms import Arms
-from ...policies.catalogue.items import Edit
-from ...policies.feedback.reports import Lesson
-from ...policies.model import Entry
-from ...protocol import Error, Settings
+from ...protocol import Error
 from ..storage.database import BULK_TIMEOUT_S, TIMEOUT_S, Unreachable
 from ..storage.operations import Compare, Exchanged, KeepCatalogue, Operation, Terms
-from ..storage.records import ENTRY_HEAD
 from ..storage.store import ModelStore, Position, Stored
 from .gather import Gatherer
-
-T = TypeVar("T")
+from .model_state import LARGE_BYTES, Follower, LoadFollower, ModelState, Omissions, cause_of
 
 FRESH_S = 0.05
 """A copy that has not heard from Redis for this long catches up before it is used."""
 
-_LARGE_BYTES = 2**18  # work on more than this goes to a thread, so that other requests go on
 _LEAST_LOG_BYTES = 2**20
-_COMPARE_EVERY = 1_024  # log entries
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 logger = logging.getLogger("c3bandit")
 
 
 class OffChain(Exception):
     """The model was deleted, restored or upgraded, or its log was trimmed or rolled back: load it anew."""
-
-
-class Follower(Protocol):
-    """Something that is derived from a model's lessons, and stored with its snapshots."""
-
-    def count(self, lesson: Lesson, settings: Settings) -> None: ...
-
-    def attachments(self) -> dict[str, bytes]: ...
-
-
-LoadFollower = Callable[[Mapping[str, bytes]], Follower]
-"""Given a snapshot's attachments. Raises `Error` if they are damaged."""
 
 
 class _CatchUp(Enum):
@@ -60,10 +36,12 @@ class _CatchUp(Enum):
     PATIENTLY = BULK_TIMEOUT_S
 
 
-class ModelCopy:
-    def __init__(self, store: ModelStore, stored: Stored, model: Model, follower: Follower) -> None:
-        self.store, self.model, self.follower = store, model, follower
-        self.chain, self.at = stored.chain, stored.at
+class ModelCopy(ModelState):
+    def __init__(
+        self, store: ModelStore, stored: Stored, model: Model, follower: Follower, omitted: Omissions
+    ) -> None:
+        super().__init__(store.name, model, follower, stored.at, omitted)
+        self.store, self.chain = store, stored.chain
         self.head = stored.at  # the end of the log, when last heard
         self.used_at = time.monotonic()
         self.heard_at = -float("inf")  # when the last exchange that caught up began
@@ -71,23 +49,20 @@ class ModelCopy:
         self.is_off_chain = False
         self.has_diverged = False  # from another worker's copy at the same version
         self.needs_probe = False  # the last exchange failed
-        self.repeats: deque[int] = deque(maxlen=4_096)  # the versions of entries that repeated an observation
         self.changing = asyncio.Lock()  # this worker's edits take turns, so only other workers' can clash
-        self._catalogue_lock = asyncio.Lock()
         self._exchanges, self._confirmations = Gatherer(self._exchange), Gatherer(self._confirm)
         self._keeping: tuple[int, asyncio.Future[Any]] | None = None
         self._hung: Unreachable | None = None
-        self._comparison: Compare | None = None  # goes along with the next operations
         self._snapshot_at, self._log_bytes, self._is_snapshot_old = stored.at.version, 0, stored.is_old
         self._snapshot_bytes = self._catalogue_bytes = len(stored.data)
 
     @staticmethod
-    async def load(store: ModelStore, load_follower: LoadFollower) -> "ModelCopy":
-        data = (stored := await store.load()).data
+    async def load(store: ModelStore, load_follower: LoadFollower, omitted: Omissions) -> "ModelCopy":
+        data = (stored := await store.load(with_catalogue=not omitted.catalogue)).data
         model, attachments = (
-            await asyncio.to_thread(snapshot.read, data) if len(data) > _LARGE_BYTES else snapshot.read(data)
+            await asyncio.to_thread(snapshot.read, data) if len(data) > LARGE_BYTES else snapshot.read(data)
         )
-        copy = ModelCopy(store, stored, model, load_follower(attachments))
+        copy = ModelCopy(store, stored, model, load_follower(attachments), omitted)
         await copy.probe()
         return copy
 
@@ -96,6 +71,16 @@ class ModelCopy:
         if self._hung:
             raise Unreachable("it has stopped answering")
         return self._exchanges.submit(operation)
+
+    async def append(self, operation: Operation) -> int:
+        """Submit an operation that gives the version of its entry. If that fails to apply, withdraw it."""
+        edited = self.model.edited
+        version = await self.submit(operation)
+        if (failure := self.failure) and failure.at.version == version:
+            is_withdrawn = await self.store.withdraw(failure.at, edited)
+            outcome = "Nothing has changed" if is_withdrawn else "It was stored all the same"
+            raise Error("internal_error", f"The request could not be applied: {failure.cause}. {outcome}")
+        return version
 
     async def sync(self) -> None:
         await self.submit()
@@ -144,7 +129,7 @@ class ModelCopy:
     async def _round_trip(self, operations: list[Operation], timeout_s: float) -> Exchanged:
         if self.is_off_chain:
             raise OffChain
-        began, comparison = time.monotonic(), self._comparison if operations else None
+        began, comparison = time.monotonic(), self.comparison if operations else None
         batch = [*operations, comparison] if comparison else operations
         try:
             reply = await self.store.exchange(self._terms(len(operations)), batch, timeout_s)
@@ -162,47 +147,13 @@ class ModelCopy:
         self.due_at = began + reply.due_in_ms / 1000 if reply.due_in_ms >= 0 else float("inf")
         if reply.snapshot_at > self._snapshot_at:
             self._snapshot_at, self._log_bytes = reply.snapshot_at, 0
-        for count, entry in enumerate(reply.entries, 1):
-            try:
-                await self._apply(entry)
-            except Exception:
-                self.is_off_chain = True  # it may be half applied
-                raise
-            if count % 64 == 0:
-                await asyncio.sleep(0)
+        if reply.entries:
+            await self.apply(reply.entries)
+            self._log_bytes += sum(map(len, reply.entries))
+            self.is_off_chain = self.failure is not None
         if self.at.version == reply.version:
             self.heard_at = began
         return reply
-
-    async def _apply(self, stored: bytes) -> None:
-        chain_hash, _ = ENTRY_HEAD.unpack_from(stored)
-        entry = _decode_entry(memoryview(stored)[ENTRY_HEAD.size :])
-        if isinstance(entry, Edit):
-            arms = await asyncio.to_thread(self.model.unpack, entry) if len(stored) > _LARGE_BYTES else None
-            async with self._catalogue_lock:
-                self.model.apply(entry, arms)
-        elif isinstance(entry, Lesson):
-            self._study(entry)
-        else:
-            self.model.apply(entry)
-        self.at = Position(self.model.version, chain_hash)
-        self._log_bytes += len(stored)
-
-    def _study(self, lesson: Lesson) -> None:
-        try:
-            if self.model.apply(lesson):
-                self.follower.count(lesson, self.model.settings)
-            else:
-                self.repeats.append(self.model.version)
-            if self.model.version % _COMPARE_EVERY == 0:
-                decision = lesson.decision
-                estimates = self.model.estimates(Arms.unpack(decision.context), Arms.unpack(decision.arms))
-                self._comparison = Compare(self.model.version, xxh32_intdigest(estimates.round(4).tobytes()))
-        except (ArithmeticError, LookupError, ValueError, Error):
-            # A fault in a policy strikes every worker alike, and must not block the log for good.
-            logger.exception(
-                "could not learn", extra={"model": self.store.name, "decision_id": lesson.decision.id}
-            )
 
     def _note_comparison(self, comparison: Compare, is_equal: bool) -> None:
         if not (is_equal or self.has_diverged):
@@ -210,12 +161,7 @@ class ModelCopy:
                 "This worker's estimates differ from another's; run the same release and policies everywhere",
                 extra={"model": self.store.name, "version": comparison.version},
             )
-        self._comparison, self.has_diverged = None, not is_equal
-
-    async def in_thread(self, read: Callable[..., T], *args: Any) -> T:
-        """Run a long read of the catalogue in a thread. Edits wait for it, and learning goes on."""
-        async with self._catalogue_lock:
-            return await asyncio.to_thread(read, *args)
+        self.comparison, self.has_diverged = None, not is_equal
 
     @property
     def catalogue_bytes(self) -> int:
@@ -232,9 +178,14 @@ class ModelCopy:
 
     async def sections(self, with_catalogue: bool, **attachments: bytes) -> tuple[Position, int, list[bytes]]:
         """The position, the catalogue's version, and a snapshot there whose sections are sure to load."""
+
+        def learned() -> tuple[Position, list[bytes]]:
+            if self.failure:
+                raise OffChain
+            return self.at, [snapshot.learned_section(self.model, self.follower.attachments() | attachments)]
+
         async with self._catalogue_lock:
-            at, edited = self.at, self.model.edited
-            sections = [snapshot.learned_section(self.model, self.follower.attachments() | attachments)]
+            (at, sections), edited = await self.turns.run_next(learned, is_large=True), self.model.edited
             if with_catalogue or edited > self._snapshot_at:
                 sections.append(await asyncio.to_thread(snapshot.catalogue_section, self.model))
                 self._catalogue_bytes = len(sections[1])
@@ -252,10 +203,12 @@ class ModelCopy:
         if await self.store.claim_snapshot(2 + self._log_bytes / 2**22):
             try:
                 at, edited, sections = await self.sections(with_catalogue=is_old)
-            except Error as error:
-                logger.error(error.detail, extra={"model": self.store.name})
-                self._log_bytes = 0
+            except OffChain:
                 raise
+            except Exception as error:
+                logger.error(cause_of(error), extra={"model": self.name, "job": "save"})
+                self._log_bytes = 0
+                return
             self._snapshot_bytes = len(sections[0]) + self._catalogue_bytes
             await self.store.save(at, edited, *sections)
         await self.sync()

@@ -8,22 +8,24 @@ from typing import Any
 import msgspec
 
 from ...policies import Model, make_policy, snapshot
-from ...policies.catalogue.arms import count_of
 from ...policies.catalogue.features import keys_of
-from ...protocol import Error, ItemsPatch, ItemsPut, ModelInfo, Settings, Stats
-from ...protocol.items import Change, Edited, GraphPage, ItemsPage
+from ...protocol import Error, GraphPut, ItemsPut, ModelInfo, Settings, Stats
+from ...protocol.items import Change, Edited
+from ...protocol.messages import ModelList
 from ..storage.database import Unreachable
 from ..storage.operations import EVERYTHING, STALE, Configure, Edit, Operation
 from ..storage.store import ModelStore, unknown_model
 from .copies import ATTEMPTS, Copies
-from .model_copy import LoadFollower, ModelCopy
+from .model_copy import ModelCopy
+from .snapshots import Snapshots
 
 _MANY_ITEMS = 500
+_ROWS_AT_ONCE = 1_000
 
 
 class Models:
-    def __init__(self, copies: Copies) -> None:
-        self._copies, self._store = copies, copies.store
+    def __init__(self, copies: Copies, snapshots: Snapshots) -> None:
+        self._copies, self._store, self._snapshots = copies, copies.store, snapshots
 
     async def put(self, name: str, settings: Settings) -> bool:
         """Create the model, and say so, or replace its settings."""
@@ -42,7 +44,9 @@ class Models:
 
     async def _configure(self, copy: ModelCopy, settings: Settings) -> None:
         async def prepare() -> Operation | None:
-            model = copy.model
+            return await copy.turns.run_next(operation, copy.model)
+
+        def operation(model: Model) -> Operation | None:
             entry = model.configure(settings)
             if entry.settings == model.settings:
                 return None
@@ -51,10 +55,15 @@ class Models:
 
         await self._change(copy, prepare)
 
-    async def edit(self, name: str, change: Change) -> Edited:
-        return await self._copies.use(name, self._edit, change)
+    async def edit(self, name: str, change: Change, is_large: bool) -> Edited:
+        try:
+            return await self._copies.use(name, self._edit, change, is_large)
+        except Error as error:
+            if error.code != "broken_model" or not isinstance(change, ItemsPut | GraphPut):
+                raise
+        return await self._snapshots.repair(name, change)
 
-    async def _edit(self, copy: ModelCopy, change: Change) -> Edited:
+    async def _edit(self, copy: ModelCopy, change: Change, is_large: bool) -> Edited:
         model = copy.model
 
         def operation() -> Operation:
@@ -67,8 +76,7 @@ class Models:
             return Edit(msgspec.msgpack.encode(entry), version, removed)
 
         async def prepare() -> Operation:
-            given = change.items if isinstance(change, ItemsPut | ItemsPatch) else change.edges
-            return await copy.in_thread(operation) if count_of(given) > _MANY_ITEMS else operation()
+            return await (copy.read_catalogue(operation) if is_large else copy.turns.run_next(operation))
 
         return Edited(await self._change(copy, prepare), len(model.catalogue.row_of))
 
@@ -78,7 +86,7 @@ class Models:
             await copy.sync()
             for attempt in range(10 * ATTEMPTS):
                 operation = await prepare()
-                if (version := await copy.submit(operation) if operation else copy.at.version) != STALE:
+                if (version := await copy.append(operation) if operation else copy.at.version) != STALE:
                     await copy.confirm()
                     return version
                 await asyncio.sleep(random.random() * attempt / 1000)
@@ -95,14 +103,16 @@ class Models:
             stats=Stats(counts.decisions, model.feedback, model.observations, counts.pending),
         )
 
-    async def all(self) -> list[ModelInfo]:
-        found = []
+    async def all(self) -> ModelList:
+        found = ModelList([], {})
         for name in await self._store.names():
             try:
-                found.append(await self.info(name))
+                found.models.append(await self.info(name))
+            except Unreachable:
+                raise
             except Error as error:
                 if error.code != "unknown_model":
-                    raise
+                    found.broken[name] = error.detail
         return found
 
     async def delete(self, name: str) -> None:
@@ -110,29 +120,17 @@ class Models:
         if not await ModelStore(self._store, name).delete():
             raise unknown_model(name)
 
-    async def contents(self, name: str, part: str, offset: int, limit: int) -> ItemsPage | GraphPage:
+    async def contents(self, name: str, part: str, span: slice, encode: Callable[[Any], bytes]) -> object:
+        """A page of the catalogue or graph. Its entries are encoded a few at a time, so that others go on."""
         model = (copy := await self._copies.current(name)).model
-        model.task.check_part(part)
-        return await copy.in_thread(
-            lambda: model.task.page(model.catalogue, model.catalogue.live[offset : offset + limit])
-        )
+        task = model.task
+        task.check_part(part)
 
-    async def export(self, name: str) -> list[bytes]:
-        copy = await self._copies.current(name)
-        decisions = b"%d" % (await copy.store.counts()).decisions
-        return [snapshot.header(), *(await copy.sections(with_catalogue=True, decisions=decisions))[2]]
+        def read() -> object:
+            rows, entries = model.catalogue.live[span], []
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                page = task.page(model.catalogue, rows[start : start + _ROWS_AT_ONCE])
+                entries += [msgspec.Raw(encode(each)) for each in getattr(page, task.field)]
+            return msgspec.structs.replace(task.page(model.catalogue, rows[:0]), **{task.field: entries})
 
-    async def restore(self, name: str, data: bytearray) -> None:
-        """Replace the model, or create it. Nothing is stored until the whole file has been checked."""
-        checked = await asyncio.to_thread(_checked, data, self._copies.load_follower)
-        await ModelStore(self._store, name).start_chain("restore", *checked)
-        self._copies.held.pop(name, None)
-
-
-def _checked(data: bytearray, load_follower: LoadFollower) -> tuple[Any, ...]:
-    model, attachments = snapshot.read(data)
-    decisions = attachments.get("decisions", b"0")
-    if not (decisions.isdigit() and len(decisions) < 16):
-        raise Error("invalid_snapshot", "The snapshot is damaged: its count of decisions is not a number")
-    learned = snapshot.verify(snapshot.learned_section(model, load_follower(attachments).attachments()))
-    return model.version, model.edited, int(decisions), learned, snapshot.catalogue_section(model)
+        return await copy.read_catalogue(read)

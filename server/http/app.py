@@ -1,8 +1,10 @@
 """The app factory: FastAPI behind our middleware, with every refusal as a problem document."""
 
+import asyncio
 import gc
 import sys
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -21,9 +23,11 @@ from ..config import Config
 from ..service import Service
 from . import codecs, openapi, pages
 from .calls import Calls
-from .endpoints import as_response, router
+from .endpoints import as_response, health, router
 from .middleware import Middleware
+from .parsing import Parser
 
+_THREADS = 32  # a model or a size of body takes one or two, and the others must not wait for them
 _METHODS = ("GET", "PUT", "PATCH", "POST", "DELETE")
 _DESCRIPTION = (
     "Ask for a ranked list or a route, report where the user clicked or the packet failed, and the next "
@@ -38,6 +42,8 @@ def create_app(config: Config) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         warm_up()
+        codecs.warm_up()
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         threadpool_limits(1)  # threads only slow small matrices down
         sys.setswitchinterval(0.0005)  # so that a large request in a thread leaves room for the others
         gc.freeze()  # a full collection over the imported libraries would stall requests
@@ -54,11 +60,13 @@ def create_app(config: Config) -> ASGIApp:
         static_url="/docs/static",
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(
-            (Error, HTTPException, RequestValidationError, ClientDisconnect), _refuse
+            (Error, HTTPException, RequestValidationError, ClientDisconnect, MemoryError), _refuse
         ),
     )
-    app.state.service, app.state.calls = service, Calls(service)
+    app.state.service, app.state.parser = service, Parser()
+    app.state.calls = Calls(service, app.state.parser)
     app.include_router(router)
+    app.include_router(health)
     app.include_router(pages.router)
     openapi.complete(app)
     return Middleware(app, config, service, app.state.calls)
@@ -79,9 +87,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
             )
         ]
         error = Error("method_not_allowed", f"This path takes {' or '.join(allowed)}")
-    elif not isinstance(error, Error):
+    elif isinstance(error, HTTPException | ClientDisconnect):
         error = Error("not_found", "There is no such path; /docs lists them")
-    response = as_response(codecs.refusal(error))
+    response = as_response(codecs.refusal(codecs.as_error(error)))
     if allowed:
         response.headers["allow"] = ", ".join(allowed)
     return response

@@ -10,9 +10,11 @@ from ...protocol import Error, Feedback, Observe, Problem, Receipt, Recommend, R
 from ...protocol.messages import Batch
 from ..engine.decisions import Decisions
 from ..service import Service
-from .codecs import Codec, problem
+from .codecs import Body, Codec, as_error, problem
+from .parsing import LARGE_BYTES, Parser
 
 _ENTRIES_AT_ONCE = 100
+_LONGEST_TURN_S = 0.05
 _MOST_WAITING_ENTRIES = 20 * limits.BATCH_ENTRIES
 
 
@@ -20,7 +22,7 @@ class Call(NamedTuple):
     summary: str
     request: Any
     reply: Any  # a type, or the types that each result of a batch may have
-    method: Callable[[Decisions, Any], Awaitable[object]]
+    method: Callable[[Decisions, Any, bool], Awaitable[object]]
     single: str = ""  # for a batch, the path of the call that each entry is
 
 
@@ -36,16 +38,19 @@ CALLS |= {
 
 
 class Calls:
-    def __init__(self, service: Service) -> None:
-        self._decisions, self._monitor = service.decisions, service.monitor
-        self._turns, self._waiting = asyncio.Semaphore(3), 0
+    def __init__(self, service: Service, parser: Parser) -> None:
+        self._decisions, self._monitor, self._parser = service.decisions, service.monitor, parser
+        self._waiting = 0
+        self._turns = asyncio.Semaphore(3)
 
-    def answer(self, call: Call, body: bytes | bytearray | msgspec.Raw, codec: Codec) -> Awaitable[object]:
+    async def answer(self, call: Call, body: Body, given: Codec, accepted: Codec) -> object:
         if call.single:
-            return self._batch(call.single, codec.decode(body, Batch[msgspec.Raw]).requests, codec)
-        return call.method(self._decisions, codec.decode(body, call.request))
+            batch = await self._parser.parse(body, Batch[msgspec.Raw], given)
+            return await self._batch(call.single, batch.requests, given, accepted)
+        request = await self._parser.parse(body, call.request, given)
+        return await call.method(self._decisions, request, len(body) > LARGE_BYTES)
 
-    async def _batch(self, path: str, entries: list[msgspec.Raw], codec: Codec) -> object:
+    async def _batch(self, path: str, entries: list[msgspec.Raw], given: Codec, accepted: Codec) -> object:
         """A part at a time, so that single requests get their turns in between."""
         if self._waiting > _MOST_WAITING_ENTRIES:
             raise Error("overloaded", "The server has too many batches waiting; retry shortly")
@@ -53,17 +58,34 @@ class Calls:
         try:
             results, start_task = [], asyncio.get_running_loop().create_task
             for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+                # A part is decoded first, so that its entries reach their models in order.
+                part = entries[start : start + _ENTRIES_AT_ONCE]
+                requests = [await self._parse_entry(path, each, given) for each in part]
                 async with self._turns:
-                    part = entries[start : start + _ENTRIES_AT_ONCE]
-                    for task in [start_task(self._entry(path, each, codec)) for each in part]:
-                        results.append(await task)
+                    tasks = [
+                        start_task(self._entry(path, request, len(body) > LARGE_BYTES, accepted))
+                        for request, body in zip(requests, part, strict=True)
+                    ]
+                    await asyncio.wait(tasks[-1:], timeout=_LONGEST_TURN_S)  # then other batches may start
+                for task in tasks:
+                    results.append(await task)
             return {"results": results}
         finally:
             self._waiting -= len(entries)
 
-    async def _entry(self, path: str, body: msgspec.Raw, codec: Codec) -> object:
+    async def _parse_entry(self, path: str, body: msgspec.Raw, given: Codec) -> object:
         try:
-            return await self.answer(CALLS[path], body, codec)
+            return await self._parser.parse(body, CALLS[path].request, given)
         except Error as error:
-            self._monitor.refused(f"{path}/batch", error)
-            return problem(error)
+            return error
+
+    async def _entry(self, path: str, request: object, is_large: bool, accepted: Codec) -> msgspec.Raw:
+        """Encoded here, since all the replies of a batch at once could take long."""
+        try:
+            if isinstance(request, Error):
+                raise request
+            result = await CALLS[path].method(self._decisions, request, is_large)
+        except Exception as error:
+            self._monitor.refused(f"{path}/batch", refused := as_error(error))
+            result = problem(refused)
+        return msgspec.Raw(accepted.encode(result))

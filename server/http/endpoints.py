@@ -8,7 +8,8 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ...policies import snapshot
-from ...protocol import GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, limits
+from ...protocol import Error, GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, limits
+from ...protocol.errors import quote
 from ...protocol.items import Edited, GraphPage, ItemsPage
 from ...protocol.log import CURSOR_HEADER
 from ...protocol.messages import ModelList
@@ -20,12 +21,28 @@ from ..storage.store import ModelStore
 from . import codecs
 from .calls import CALLS, Call
 from .openapi import BINARY, described
+from .parsing import LARGE_BYTES
 
 T = TypeVar("T")
 
 _CHUNK_BYTES = 2**20
 
-router = APIRouter()
+
+async def _check_query(request: Request) -> None:
+    """A misspelt parameter, or a filter that does not exist, must not pass for one that was obeyed."""
+    known = [each.alias for each in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            takes = " and ".join(f"`{each}`" for each in known) or "none"
+            raise Error(
+                "invalid_request", f"The query parameter {quote(name)} is unknown; this call takes {takes}"
+            )
+        if len(request.query_params.getlist(name)) > 1:
+            raise Error("invalid_request", f"The query parameter {quote(name)} is given twice; give it once")
+
+
+router = APIRouter(dependencies=[Depends(_check_query)])
+health = APIRouter()  # probes add parameters of their own
 
 
 def service_of(request: Request) -> Service:
@@ -45,8 +62,8 @@ def _codecs(request: Request) -> tuple[codecs.Codec, codecs.Codec]:
     return codecs.negotiate(dict(request.scope["headers"]))
 
 
-def _body(request: Request, kind: type[T]) -> T:
-    return _codecs(request)[0].decode(request.scope["body"], kind)
+async def _body(request: Request, kind: type[T]) -> T:
+    return await request.app.state.parser.parse(request.scope["body"], kind, _codecs(request)[0])
 
 
 def respond(request: Request, value: object, status: int = 200) -> Response:
@@ -63,8 +80,8 @@ def _add_call(path: str, call: Call) -> None:
     """The middleware answers these before FastAPI sees them; here they get their place in the document."""
 
     async def endpoint(request: Request) -> Response:
-        given = _codecs(request)[0]
-        return respond(request, await request.app.state.calls.answer(call, request.scope["body"], given))
+        calls = request.app.state.calls
+        return respond(request, await calls.answer(call, request.scope["body"], *_codecs(request)))
 
     name = path[1:].replace("/", "_")
     router.post(path, name=name, summary=call.summary, **described("decisions", call.reply, call.request))(
@@ -78,14 +95,14 @@ for _path, _call in CALLS.items():
 
 @router.get("/models", **described("models", ModelList))
 async def list_models(request: Request) -> Response:
-    return respond(request, ModelList(await service_of(request).models.all()))
+    return respond(request, await service_of(request).models.all())
 
 
 @router.put("/models/{name}", **described("models", ModelInfo, Settings, statuses=(200, 201)))
 async def put_model(request: Request, name: ModelName) -> Response:
     """Creates a model (201), or replaces its settings (200) and keeps its seed and what it has learned."""
     models = service_of(request).models
-    created = await models.put(name, _body(request, Settings))
+    created = await models.put(name, await _body(request, Settings))
     return respond(request, await models.info(name), 201 if created else 200)
 
 
@@ -104,11 +121,13 @@ def _add_contents(part: str, page: Any, put: Any, patch: Any) -> None:
     async def read(
         request: Request, name: ModelName, offset: Offset = 0, limit: Limit = limits.CATALOGUE_ROWS
     ) -> Response:
-        return respond(request, await service_of(request).models.contents(name, part, offset, limit))
+        models, encode = service_of(request).models, _codecs(request)[1].encode
+        return respond(request, await models.contents(name, part, slice(offset, offset + limit), encode))
 
     async def edit(request: Request, name: ModelName) -> Response:
-        change = _body(request, put if request.method == "PUT" else patch)
-        return respond(request, await service_of(request).models.edit(name, change))
+        change = await _body(request, put if request.method == "PUT" else patch)
+        is_large = len(request.scope["body"]) > LARGE_BYTES
+        return respond(request, await service_of(request).models.edit(name, change, is_large))
 
     path = f"/models/{{name}}/{part}"
     router.put(path, name=f"replace_{part}", **described(part, Edited, put))(edit)
@@ -123,7 +142,7 @@ _add_contents("graph", GraphPage, GraphPut, GraphPatch)
 @router.get("/models/{name}/snapshot", **described("models", BINARY))
 async def export_snapshot(request: Request, name: ModelName) -> Response:
     """The whole model as one file."""
-    sections = await service_of(request).models.export(name)
+    sections = await service_of(request).snapshots.export(name)
 
     async def chunks() -> AsyncIterator[bytes]:
         for section in sections:
@@ -136,15 +155,18 @@ async def export_snapshot(request: Request, name: ModelName) -> Response:
 
 
 @router.put("/models/{name}/snapshot", **described("models", ModelInfo, BINARY))
-async def restore_snapshot(request: Request, name: ModelName) -> Response:
-    """Replaces or creates the model from an exported file. Decisions that wait for feedback are dropped."""
-    data, models = bytearray(), service_of(request).models
+async def restore_snapshot(request: Request, name: ModelName, learning_only: bool = False) -> Response:
+    """Replaces or creates the model from an exported file. Decisions that wait for feedback are dropped.
+
+    With `learning_only`, the model keeps its settings, catalogue, open decisions and decision log.
+    """
+    data, service = bytearray(), service_of(request)
     async for chunk in request.stream():
         data += chunk
         if len(data) >= len(snapshot.MAGIC) and not data.startswith(snapshot.MAGIC):
             break  # it will be refused, whatever follows
-    await models.restore(name, data)
-    return respond(request, await models.info(name))
+    await (service.snapshots.restore_learning if learning_only else service.snapshots.restore)(name, data)
+    return respond(request, await service.models.info(name))
 
 
 @router.get("/models/{name}/log", **described("models", "application/x-ndjson"))
@@ -160,17 +182,17 @@ async def read_log(
     return Response(page, headers={CURSOR_HEADER: str(cursor)}, media_type="application/x-ndjson")
 
 
-@router.get("/healthz", **described("health", dict[str, str]))
+@health.get("/healthz", **described("health", dict[str, str]))
 async def liveness(request: Request) -> Response:
     return respond(request, {"status": "ok"})
 
 
-@router.get("/readyz", **described("health", dict[str, Any]))
+@health.get("/readyz", **described("health", dict[str, Any]))
 async def readiness(request: Request) -> Response:
     """Whether Redis takes writes, and how durable they are."""
     store = service_of(request).store
     await store.test_write()
-    if (health := store.database.health) is None:
+    if (found := store.database.health) is None:
         raise Unreachable("it has not been inspected yet")
-    redis = {"topology": health.topology, "persistence": health.persistence, "replicas": health.replicas}
+    redis = {"topology": found.topology, "persistence": found.persistence, "replicas": found.replicas}
     return respond(request, {"status": "ready", "redis": redis})

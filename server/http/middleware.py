@@ -11,6 +11,7 @@ from ..service import Service
 from . import codecs
 from .access import Access
 from .calls import CALLS, Calls
+from .deadlines import Deadlines
 
 _BYTES_IN_FLIGHT = 4 * limits.BODY_BYTES
 _ALWAYS_SERVED = ("/healthz", "/metrics")
@@ -22,6 +23,7 @@ class Middleware:
     def __init__(self, app: ASGIApp, config: Config, service: Service, calls: Calls) -> None:
         self._app, self._monitor, self._calls, self._access = app, service.monitor, calls, Access(config)
         self._room, self._bytes_room = config.max_in_flight, _BYTES_IN_FLIGHT
+        self._deadlines = Deadlines()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -33,15 +35,19 @@ class Middleware:
         self._room -= 1
         try:
             self._admit(scope, path, headers)
-            if has_body and not await self._read(receive, headers, body):
+            if has_body and not await self._read(self._deadlines.guard(receive), headers, body):
                 return None
-            if call is None or scope["method"] != "POST":
+            if call is None or scope["method"] != "POST" or scope["query_string"]:
                 scope["body"] = body
+                if not has_body and scope["method"] == "PUT":
+                    receive = self._deadlines.guard(receive)
                 return await self._pass_on(scope, receive, send, began)
             given, accepted = codecs.negotiate(headers)
-            reply = accepted.reply(await self._calls.answer(call, body, given))
-        except Error as error:
-            reply, path = codecs.refusal(error), path if call else "other"
+            reply = accepted.reply(await self._calls.answer(call, body, given, accepted))
+        except Exception as failure:
+            if "router" in scope:
+                raise  # FastAPI has answered it
+            reply, path = codecs.refusal(error := codecs.as_error(failure)), path if call else "other"
             self._monitor.refused(path, error)
         finally:
             self._room += 1

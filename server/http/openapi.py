@@ -78,7 +78,7 @@ def described(
         "tags": [tag],
         "status_code": statuses[0],
         "response_class": Response,
-        "responses": {**dict.fromkeys(statuses, success), "4XX": refused, 503: refused},
+        "responses": {**dict.fromkeys(statuses, success), "4XX": refused, "5XX": refused},
         "openapi_extra": body,
     }
 

@@ -14,7 +14,7 @@ from ...protocol import Error, Feedback, Observe, Receipt
 from ..engine.copies import Copies
 from ..engine.model_copy import ModelCopy
 from ..engine.upkeep import repeat
-from ..storage.database import TIMEOUT_S
+from ..storage.database import TIMEOUT_S, Unreachable
 from . import summaries
 from .latency import BOUNDS_S, BUCKETS
 from .workers import SHARE_S, Counters, Served, Workers
@@ -112,7 +112,13 @@ class Monitor:
             if copy.chain in self._latencies or self._published.get(copy, never)[1] != copy.at.version
         ]
         for copy in sorted(changed, key=lambda each: self._published.get(each, never))[:most]:
-            await self.publish_model(copy, time_s)
+            try:
+                await self.publish_model(copy, time_s)
+            except Unreachable:
+                raise
+            except Exception:  # one broken model must not hide the rest
+                logger.exception("could not publish", extra={"model": copy.name})
+                self._published[copy] = time.monotonic(), copy.at.version
 
     async def publish_model(self, copy: ModelCopy, time_s: float | None = None) -> None:
         version, latencies = copy.at.version, self._latencies.pop(copy.chain, [0] * BUCKETS)

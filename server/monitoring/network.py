@@ -11,6 +11,7 @@ from ...policies.catalogue.arms import Arms
 from ...policies.catalogue.graph import Graph
 from ...policies.numeric.arrays import Floats
 from ...protocol import Error
+from ..engine.model_copy import ModelCopy
 from .insight import favourites
 
 _MOST_NODES, _MOST_LINKS = 600, 2_000
@@ -29,7 +30,16 @@ class Network(msgspec.Struct, frozen=True):
     links: list[Link]  # of a large network, only those of the latest routes
 
 
-async def network(model: Model, recent: list[Decision]) -> Network | None:
+async def network(copy: ModelCopy, recent: list[Decision]) -> Network | None:
+    if not (drawn := await copy.turns.run_next(_links, copy.model, recent, is_large=True)):
+        return None
+    nodes, links = drawn
+    ends = tuple((each.source, each.target) for each in links)
+    places = (await asyncio.to_thread(layout, ends)).round(3).tolist()
+    return Network([(name, x, y) for name, (x, y) in zip(nodes, places, strict=True)], links)
+
+
+def _links(model: Model, recent: list[Decision]) -> tuple[list[str], list[Link]] | None:
     if not isinstance(graph := model.catalogue, Graph):
         return None
     shares = {each.id: each.share for each in favourites(recent, _MOST_LINKS)}
@@ -56,8 +66,7 @@ async def network(model: Model, recent: list[Decision]) -> Network | None:
         Link(name, *pair, estimate, shares.get(name, 0.0))
         for name, pair, estimate in zip(map(str, arms.ids), ends, estimates.tolist(), strict=True)
     ]
-    places = (await asyncio.to_thread(layout, ends)).round(3).tolist()
-    return Network([(name, x, y) for name, (x, y) in zip(nodes, places, strict=True)], links)
+    return list(nodes), links
 
 
 @lru_cache(16)

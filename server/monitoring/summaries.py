@@ -10,10 +10,12 @@ from typing import NamedTuple
 import msgspec
 
 from ...policies import Decision
-from ...protocol import Settings
+from ...protocol import Error, Settings
 from ..engine.model_copy import ModelCopy
+from ..storage.database import Unreachable
+from ..storage.library import COMMON
 from ..storage.scripts import Script, constants
-from ..storage.store import COMMON, ModelStore, Store
+from ..storage.store import ModelStore, Position, Store
 from .tally import Tally, tally_of
 
 STEPS_S = (5, 120, 3_600)
@@ -100,12 +102,17 @@ def is_policys(decision: Decision) -> bool:
     return not (decision.holdout or decision.observed)
 
 
-async def publish(copy: ModelCopy, latencies: list[int], time_s: float) -> None:
-    """Publish this copy, and add its latest `latencies` to the history. A copy off the chain is ignored."""
+def _published(copy: ModelCopy) -> tuple[Position, bytes, bytes]:
     summary, (policy, baseline) = _summary(copy), tally_of(copy).sides
     totals = Sums(0, summary.feedback, policy.outcomes, policy.reward, baseline.outcomes, baseline.reward)
-    packed = map(_encode, (summary, totals, latencies))
-    await copy.store.run(_PUBLISH, *copy.at, time_s, *packed, SLOTS, *STEPS_S)
+    return copy.at, _encode(summary), _encode(totals)
+
+
+async def publish(copy: ModelCopy, latencies: list[int], time_s: float) -> None:
+    """Publish this copy, and add its latest `latencies` to the history. A copy off the chain is ignored."""
+    at, *packed = await copy.turns.run_next(_published, copy)
+    if not copy.failure:
+        await copy.store.run(_PUBLISH, *at, time_s, *packed, _encode(latencies), SLOTS, *STEPS_S)
 
 
 async def read(store: Store, name: str, step_s: int | None = None) -> Reading | None:
@@ -129,8 +136,18 @@ async def read(store: Store, name: str, step_s: int | None = None) -> Reading | 
 
 
 async def read_all(store: Store, names: list[str], step_s: int | None = None) -> list[Reading]:
+    """Leaves out a model whose keys are damaged."""
+
+    async def read_one(name: str) -> Reading | None:
+        try:
+            return await read(store, name, step_s)
+        except Unreachable:
+            raise
+        except (Error, msgspec.DecodeError):
+            return None
+
     found: list[Reading] = []
     for start in range(0, len(names), _AT_ONCE):
-        some = [read(store, name, step_s) for name in names[start : start + _AT_ONCE]]
+        some = map(read_one, names[start : start + _AT_ONCE])
         found += filter(None, await asyncio.gather(*some))
     return found

@@ -7,8 +7,9 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -22,6 +23,7 @@ from .redis_program import find_redis
 
 _SOCKET = "redis.sock"
 _LONGEST_SOCKET_PATH = 100
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.2, 15.0
 _OPTIONS = {
     "port": "0",
     "unixsocket": _SOCKET,
@@ -56,7 +58,7 @@ def private_redis(data_dir: Path, is_durable: bool = True) -> Iterator[str]:
             folder.mkdir(0o700, exist_ok=True)
             folder.chmod(0o700)
             claim, in_use, log = (
-                stack.enter_context(open(folder / name, "a", opener=_owner_only))
+                stack.enter_context(open(folder / name, "ab", 0, opener=_owner_only))
                 for name in ("server.lock", "redis.lock", "redis.log")
             )
         except OSError as error:
@@ -88,23 +90,41 @@ def _owner_only(path: str, flags: int) -> int:
 
 
 class _Runner:
-    def __init__(self, folder: Path, in_use: IO[str], log: IO[str], options: dict[str, str]) -> None:
+    def __init__(self, folder: Path, in_use: IO[bytes], log: IO[bytes], options: dict[str, str]) -> None:
         self._options = [part for name, value in options.items() for part in (f"--{name}", value)]
         self._folder, self._in_use, self._log, self._program = folder, in_use, log, find_redis()
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
+        process = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "c3bandit-redis", self._program, *self._options],
             cwd=self._folder,
             stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             pass_fds=[self._in_use.fileno()],
             umask=0o077,
             start_new_session=True,  # Ctrl-C must not stop it while the workers drain
         )
+        self._said = deque[bytes](maxlen=20)
+        self._listener = threading.Thread(target=self._listen, args=[process.stdout], daemon=True)
+        self._listener.start()
+        return process
+
+    def _listen(self, output: IO[bytes]) -> None:
+        """Its last lines are also kept in memory, since a full disk takes no log."""
+        with output:
+            for line in output:
+                self._said.append(line)
+                with suppress(OSError):
+                    self._log.write(line)
+
+    def _last_words(self) -> str:
+        """Of a released Redis: its warnings, which it marks with "#", or else its last lines."""
+        lines = [line.decode(errors="replace").strip() for line in self._said]
+        warnings = [line.partition(" # ")[2] for line in lines if " # " in line]
+        return " ".join((warnings or lines)[-3:])
 
     def wait_until_ready(self, url: str) -> None:
         with redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), protocol=2) as client:
@@ -116,24 +136,36 @@ class _Runner:
                 else:
                     threading.Thread(target=self._keep_running, daemon=True).start()
                     return
-        said = (self._folder / "redis.log").read_text(errors="replace").strip().splitlines()[-3:]
-        raise Error("unavailable", f"Redis did not start in {self._folder}: {' '.join(said)}")
+        self._release()
+        raise Error("unavailable", f"Redis did not start in {self._folder}: {self._last_words()}")
 
     def _keep_running(self) -> None:
+        """The pause doubles while Redis keeps stopping, as it does on a full disk."""
+        pause_s = 0.0
         while True:
+            began = time.monotonic()
             self._process.wait()
-            if self._stopping.wait(0.2):
-                return
-            logger.warning("Redis stopped, and is being started again; see %s", self._folder / "redis.log")
             with self._lock:
-                if not self._stopping.is_set():
-                    self._release()
-                    self._process = self._start()
+                if self._stopping.is_set():
+                    return
+                self._release()
+            has_held = time.monotonic() - began > _LONGEST_PAUSE_S
+            pause_s = _FIRST_PAUSE_S if has_held or not pause_s else min(2 * pause_s, _LONGEST_PAUSE_S)
+            logger.error(
+                "Redis stopped, and starts again in %g s. Its last words in %s: %s",
+                *(pause_s, self._folder, self._last_words()),
+            )
+            self._stopping.wait(pause_s)
+            with self._lock:
+                if self._stopping.is_set():
+                    return
+                self._process = self._start()
 
     def _release(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
         self._process.wait()
+        self._listener.join()
 
     def stop(self) -> None:
         with self._lock:

@@ -16,13 +16,13 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from ...policies.warm_up import warm_up
 from ...protocol import Error
 from ..config import Config, is_loopback
 from ..http.app import create_app
 from ..monitoring.workers import shared_folder
 from ..storage.database import Database, Unreachable
 from ..storage.store import Store
+from .kernels import load_kernels
 from .logs import log_config
 from .port import listen
 from .private_redis import private_redis
@@ -51,7 +51,7 @@ def serve(config: Config) -> None:
         asyncio.run(_check_redis(config))
         stack.enter_context(shared_folder(config.workers))
         logger.info("Loading the numeric kernels; the first start compiles them, which takes about 20 s")
-        warm_up()  # here, so that workers do not all compile at once
+        load_kernels()  # here, so that workers do not all compile at once
         options = uvicorn.Config(
             functools.partial(_worker, config),
             factory=True,

@@ -43,7 +43,7 @@ class Full(Unreachable):
 
 
 class Database:
-    """Every write is safe to repeat, and every failure is `Unreachable`."""
+    """Every write is safe to repeat, and every failure but that of a damaged key is `Unreachable`."""
 
     def __init__(self, url: str, replicas: int | None = None) -> None:
         self._url, self._wanted_replicas = url, replicas
@@ -111,6 +111,12 @@ class Database:
         except OutOfMemoryError:
             raise Full("it is full; raise its maxmemory, or free some") from None
         except (RedisError, RedisClusterException, OSError) as error:
+            if str(error).startswith(
+                ("WRONGTYPE", "user_script:")
+            ):  # a script met what it cannot have written
+                raise Error(
+                    "broken_model", f"The model's keys in Redis are damaged ({error}); delete it"
+                ) from None
             self._may_have_moved |= isinstance(error, ReadOnlyError)
             raise Unreachable(error) from None
 
@@ -174,7 +180,7 @@ class Database:
         return await self.call(self._inspector.ask(node))
 
     async def _follow_address(self) -> Info:
-        """Ask on a new connection. If DNS or a proxy now leads to another Redis, drop those to the old one."""
+        """Ask on a new connection. If DNS or a proxy leads it to another Redis, drop those to the old one."""
         if self._url not in self._nodes:
             self._nodes[self._url] = self._connect(self._url)
         await self.call((node := self._nodes[self._url]).connection_pool.disconnect())

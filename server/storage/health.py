@@ -38,7 +38,7 @@ class Inspector:
         _check(info := await self._info(node))
         if info.get("aof_enabled") and self._may_ask_config:
             try:
-                info |= await node.config_get("appendfsync")
+                info["appendfsync"] = (await node.config_get("appendfsync")).get("appendfsync", "unknown")
             except ResponseError:
                 self._may_ask_config = False
         return info
@@ -48,7 +48,7 @@ class Inspector:
             with suppress(ResponseError):
                 info = await node.info()
                 return info | {"replicas": sum(map(_is_replica, info.values()))}
-        reply = await node.execute_command("HELLO", 2)
+        reply: Any = await node.execute_command("HELLO", 2)
         hello = dict(zip(reply[::2], reply[1::2], strict=True))
         self._may_ask_info, version = False, hello[b"version"].decode()
         return {

@@ -9,7 +9,8 @@ from ...policies.catalogue.arms import Packed
 from ...policies.feedback.reports import Report
 from ...protocol import Id
 
-ENTRY_HEAD = struct.Struct("<16sd")
+HASH_BYTES = 16
+ENTRY_HEAD = struct.Struct(f"<{HASH_BYTES}sd")
 """A log entry starts with the hash of the chain up to it, and its time in milliseconds."""
 
 CATALOGUE_HEAD = struct.Struct("<dB")

@@ -7,65 +7,21 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import msgpack
-import msgspec
 from msgspec.structs import astuple, replace
 
 from ...policies import snapshot
-from ...policies.feedback.reports import SILENCE, Lesson
-from ...policies.model import LEARNER, Held
+from ...policies.catalogue.items import EMPTY
+from ...policies.model import LEARNER
 from ...protocol import Error
 from ..config import DEFAULT_PREFIX
-from . import operations
+from . import library
 from .database import BULK_TIMEOUT_S, Database, Full, Unreachable
 from .operations import Exchanged, Operation, Terms
-from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
-from .scripts import Script, builder, constants, encoder, lua, reader
+from .scripts import Script
 
-_KEYS = (
-    *("meta", "log", "state", "catalogue"),
-    *("decisions", "due", "graces", "held", "reports", "offers", "removed"),
-    *("history", "catalogues", "monitor"),
-)
-_PART_BYTES = 8 * 2**20
+_PART_BYTES = 2**20  # Redis serves nobody else while it takes one
+_PAGE_BYTES = 8 * 2**20
 _BYTES_A_SECOND = 2**22  # slow enough that a large write never passes for a hung Redis
-
-COMMON = (
-    f"local {', '.join(_KEYS).upper()} = unpack(KEYS)",
-    constants(FORMAT=snapshot.FORMAT, LEARNER=LEARNER),
-    lua("common"),
-)
-"""The first parts of every script on a model."""
-
-_READERS = (
-    f"{kind.__name__} = {reader(kind.__struct_fields__, skip=1)}" for kind in Operation.__subclasses__()
-)
-_EXCHANGE_PARTS = (
-    *COMMON,
-    constants(STALE=operations.STALE, DONE=operations.DONE, NEEDS_CATALOGUE=operations.NEEDS_CATALOGUE),
-    constants(
-        NIL=operations.NO_REPORT, SILENCE=msgspec.msgpack.encode(SILENCE), EVERYTHING=operations.EVERYTHING
-    ),
-    constants(
-        HELD_ENTRY=msgspec.msgpack.encode(Held()), ENTRY_HEAD=ENTRY_HEAD, CATALOGUE_HEAD=CATALOGUE_HEAD
-    ),
-    f"local read_terms, readers = {reader(Terms.__struct_fields__)}, {{ {', '.join(_READERS)} }}",
-    *(encoder(Lesson), encoder(Settled), builder(Exchanged)),
-    *map(lua, ("log", "silence", "exchange")),
-)
-_EXCHANGE = Script("local IS_FULL = false", *_EXCHANGE_PARTS)
-_EXCHANGE_WHEN_FULL = Script("local IS_FULL = true", *_EXCHANGE_PARTS, when_full=True)
-_UPLOAD_LOST = -1
-_COMMIT = Script(*COMMON, constants(UPLOAD_LOST=_UPLOAD_LOST), lua("commit"), when_full=True)
-_CONFIRM = Script(*COMMON, lua("confirm"))
-_COUNTS = Script(*COMMON, lua("counts"), when_full=True)
-_PAGE = Script(*COMMON, lua("page"), when_full=True)
-_UPGRADE = Script(*COMMON, lua("upgrade"), when_full=True)
-_UPLOAD = Script(lua("upload"))
-# A snapshot lets the log be trimmed, so a full Redis must take it.
-_UPLOAD_SNAPSHOT = Script(lua("upload"), when_full=True)
-_CLAIM = Script("return redis.call('SET', KEYS[1], 1, 'NX', 'PX', ARGV[1])", when_full=True)
-_RAISE_FORMAT = Script(lua("format"), when_full=True)
-_TEST_WRITE = Script(lua("format"))
 
 
 class Position(NamedTuple):
@@ -88,6 +44,19 @@ class Counts(NamedTuple):
     decisions: int
     pending: int
     is_due: bool
+    revision: bytes  # changes whenever the log is rewritten or replaced
+
+
+def _new_position(version: int) -> Position:
+    return Position(version, secrets.token_hex(8).encode())
+
+
+def broken_model(name: str, cause: str) -> Error:
+    return Error(
+        "broken_model",
+        f"The model {name!r} cannot be loaded: {cause}. "
+        "Restore it, PUT a new catalogue or graph, or delete it",
+    )
 
 
 def unknown_model(name: str) -> Error:
@@ -118,7 +87,7 @@ class Store:
         if self.is_open:
             return
         await self.database.open()
-        found = await self.database.run(_RAISE_FORMAT, [self._format_key], [snapshot.FORMAT])
+        found = await self.database.run(library.RAISE_FORMAT, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
         await self.database.call(self.database.redis.unlink(f"{self.prefix}:pulse"))  # left by format 1
         self.is_open = True
@@ -130,7 +99,7 @@ class Store:
 
     async def test_write(self) -> None:
         await self.open()
-        found = await self.database.run(_TEST_WRITE, [self._format_key], [snapshot.FORMAT])
+        found = await self.database.run(library.TEST_WRITE, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
         self.database.check_replicas()
 
@@ -148,7 +117,7 @@ class ModelStore:
         if not store.is_open:
             raise Unreachable("this worker has not reached it yet")
         self.name, self._store, self._database = name, store, store.database
-        self._keys = [self._key(each) for each in _KEYS]
+        self._keys = [self._key(each) for each in library.KEYS]
 
     def _key(self, part: str) -> bytes:
         return f"{self._store.prefix}:{{{self.name}}}:{part}".encode()
@@ -156,13 +125,13 @@ class ModelStore:
     async def exchange(self, terms: Terms, batch: Sequence[Operation], timeout_s: float) -> Exchanged | None:
         """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain.
 
-        A full Redis still closes decisions. An operation that would fill it further has the error as its result.
+        A full Redis still closes decisions. An operation that would fill it further gives the error.
         """
         try:
-            return await self._exchange(_EXCHANGE, terms, batch, timeout_s)
+            return await self._exchange(library.EXCHANGE, terms, batch, timeout_s)
         except Full as error:
             allowed = [each for each in batch if each.runs_when_full]
-            if not (reply := await self._exchange(_EXCHANGE_WHEN_FULL, terms, allowed, timeout_s)):
+            if not (reply := await self._exchange(library.EXCHANGE_WHEN_FULL, terms, allowed, timeout_s)):
                 return None
             ran = iter(reply.results)
             return replace(reply, results=[next(ran) if each.runs_when_full else error for each in batch])
@@ -180,21 +149,23 @@ class ModelStore:
     async def confirm(self, positions: Sequence[Position]) -> None:
         """Wait until the replicas, if any, have these positions."""
         if self._database.replicas:
-            await self._database.replicate(_CONFIRM, self._keys, [x for each in set(positions) for x in each])
+            await self._database.replicate(
+                library.CONFIRM, self._keys, [x for each in set(positions) for x in each]
+            )
 
     async def run(self, script: Script, *args: Any) -> Any:
         """Run a script that starts with `COMMON`."""
         return await self._database.run(script, self._keys, args)
 
     async def counts(self) -> Counts:
-        return Counts(*await self.run(_COUNTS))
+        return Counts(*await self.run(library.COUNTS))
 
     async def page(
         self, source: Literal["history", "catalogues"], start: int, count: int
     ) -> tuple[str, int, list[bytes]]:
         """The chain's id, the index of the first entry still kept from `start` on, and the entries."""
         reply = await self._database.run(
-            _PAGE, self._keys, [source, start, count, _PART_BYTES], BULK_TIMEOUT_S
+            library.PAGE, self._keys, [source, start, count, _PAGE_BYTES], BULK_TIMEOUT_S
         )
         if not reply:
             raise unknown_model(self.name)
@@ -204,7 +175,7 @@ class ModelStore:
         self, mode: Literal["create", "restore"], version: int, edited: int, decisions: int, *sections: bytes
     ) -> bool:
         """Store a new model. False if it was to be created and exists."""
-        at, redis = Position(version, secrets.token_hex(8).encode()), self._database.redis
+        at, redis = _new_position(version), self._database.redis
         await self._database.call(redis.sadd(self._store.models_key, self.name))
         if not await self._commit([mode, *at, edited, decisions], at, sections):
             return False
@@ -214,41 +185,62 @@ class ModelStore:
         await self.confirm([at])
         return True
 
+    async def rebase(
+        self,
+        mode: Literal["repair", "unlearn"],
+        made_at: Position,
+        version: int,
+        edited: int,
+        *sections: bytes,
+    ) -> bool:
+        """Replace the snapshot and the log by a model of a later `version`.
+
+        False if the settings or the catalogue have changed since `made_at`, or the log has reached `version`.
+        """
+        at = _new_position(version)
+        if is_done := await self._commit([mode, *at, edited, *made_at], at, sections):
+            await self.confirm([at])
+        return is_done
+
+    async def withdraw(self, at: Position, edited: int) -> bool:
+        """Make a log entry do nothing. `edited` is the version of the catalogue before it."""
+        return bool(await self._database.run(library.WITHDRAW, self._keys, [*at, edited], BULK_TIMEOUT_S))
+
     async def save(self, at: Position, edited: int, *sections: bytes) -> bool:
         """Store a snapshot, with the catalogue's section if that has changed since the last."""
         return await self._commit(["snapshot", *at, edited], at, sections)
 
     async def claim_snapshot(self, seconds: float) -> bool:
         """Whether this worker is the one to write the next snapshot."""
-        return bool(await self._database.run(_CLAIM, [self._key("claim")], [int(seconds * 1000)]))
+        return bool(await self._database.run(library.CLAIM, [self._key("claim")], [int(seconds * 1000)]))
 
     async def _commit(self, args: list[Any], at: Position, sections: Sequence[bytes]) -> bool:
         uploads = [self._key(f"upload:{secrets.token_hex(8)}") for _ in range(2)]
-        upload = _UPLOAD_SNAPSHOT if args[0] == "snapshot" else _UPLOAD
+        upload = library.UPLOAD_SNAPSHOT if args[0] == "snapshot" else library.UPLOAD
         for key, section in zip(uploads, sections, strict=False):
             starts = range(0, len(section), _PART_BYTES)
             tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(starts))
             for number, start in enumerate(starts):
                 part = section[start : start + _PART_BYTES]
                 await self._database.run(upload, [key], [tag, number, part], BULK_TIMEOUT_S)
-        done = await self._database.run(_COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
+        done = await self._database.run(library.COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
         await self._database.call(self._database.redis.unlink(self._key("claim")))
-        if done == _UPLOAD_LOST:
+        if done == library.UPLOAD_LOST:
             raise Unreachable("it dropped a snapshot on its way, as it does when it is short of memory")
         return bool(done)
 
     async def upgrade(self) -> None:
         """Bring the model to this release's format and learner. Each step is atomic, and may be repeated."""
-        while reply := await self._database.run(_UPGRADE, self._keys, [], BULK_TIMEOUT_S):
+        while reply := await self._database.run(library.UPGRADE, self._keys, [], BULK_TIMEOUT_S):
             format, learner, is_done = reply
             _check_not_newer("format", format, snapshot.FORMAT)
             _check_not_newer("learner", learner, LEARNER)
             if is_done:
                 return
 
-    async def load(self) -> Stored:
+    async def load(self, with_catalogue: bool = True) -> Stored:
         call, redis = self._database.call, self._database.redis
-        keys = self._key("state"), self._key("catalogue")
+        keys, tags = [self._key("state"), self._key("catalogue")][: 1 + with_catalogue], []
         for _ in range(10):
             await self.upgrade()
             if (chain := await call(redis.hget(self._key("meta"), "chain"))) is None:
@@ -259,10 +251,13 @@ class ModelStore:
                 continue
             version, chain_hash, format, _ = tags[0].split()
             data = bytearray(snapshot.header(int(format)))
-            if await self._read(keys[0], tags[0], data) and await self._read(keys[1], tags[1], data):
+            if all([await self._read(key, tag, data) for key, tag in zip(keys, tags, strict=True)]):
+                data += b"" if with_catalogue else snapshot.framed(EMPTY)
                 at = Position(int(version), chain_hash)
                 return Stored(chain.decode(), at, data, is_old=int(format) < snapshot.FORMAT)
-        raise Unreachable("the model's snapshot keeps changing, or some of its keys are gone")
+        if not all(tags):
+            raise LookupError("its snapshot is gone from Redis")
+        raise Unreachable("the model's snapshot keeps changing")
 
     async def _read(self, key: bytes, tag: bytes, data: bytearray) -> bool:
         for number in range(int(tag.split()[-1])):

@@ -115,7 +115,7 @@ def test_a_restricted_user_and_a_prefix_share_a_redis_with_production(start):
     assert staging.restore_model("m", staging.export_model("m")).stats.feedback == 1
     for path in ("/readyz", "/metrics", "/dashboard/models", "/dashboard/models/m", "/models/m/log"):
         assert server.http.get(path).is_success
-    assert [key for key in store.client.keys() if store.client.ttl(key) >= 0] == []
+    assert [key for key in store.client.scan_iter() if store.client.ttl(key) >= 0] == []
     staging.delete_model("m")
     assert production.get_model("m").kind == "route"
     assert "maxmemory-policy" in server.log

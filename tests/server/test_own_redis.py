@@ -6,6 +6,7 @@ import time
 import pytest
 
 from c3bandit.client import Client, Error, Feedback
+from c3bandit.policies.snapshot import FORMAT
 from support.processes import RedisServer, Server, eventually, free_port, run
 
 
@@ -21,8 +22,8 @@ def test_what_is_refused_at_start(tmp_path):
         assert "CONFIG SET maxmemory-policy noeviction" in refusal(store.url)
         assert "wr0ng" not in refusal(store.url.replace("s3cret", "wr0ng"))
         store.client.config_set("maxmemory-policy", "noeviction")
-        store.client.set("c3bandit:format", 2)
-        assert "format 2" in refusal(store.url)
+        store.client.set("c3bandit:format", FORMAT + 1)
+        assert f"format {FORMAT + 1}" in refusal(store.url)
     assert "Cannot use the Redis" in refusal(store.url)
 
 

@@ -1,7 +1,10 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
-from c3bandit.client import Columns, Error, Observe
+from c3bandit.client import Columns, Error, Item, Observe
 from support.processes import eventually
 
 
@@ -82,3 +85,57 @@ def test_deleting_frees_every_key_and_the_next_model_inherits_nothing(
         other_client.feedback(taught, old.decision_id, clicked=[])
     fresh = other_client.get_model(taught)
     assert (fresh.version, fresh.size, fresh.stats.decisions, fresh.stats.observations) == (0, 0, 0, 0)
+
+
+def test_restoring_the_learning_keeps_the_catalogue_the_open_decisions_and_the_log(
+    client, other_client, name
+):
+    def estimates():
+        return {each.id: each.estimate for each in other_client.recommend(name).items}
+
+    settings = {"kind": "list", "policy": "greedy", "on_silence": "ignore", "random_rate": 0.1}
+    client.put_model(name, **settings, feedback_window_s=0.5)
+    client.put_items(name, [{"id": "tea", "features": {"price": 1}}, "recalled"])
+    client.observe(name, decision_id=0, shown=["tea"], clicked=["tea"])
+    good = client.export_model(name)
+
+    today = [Item("tea", {"price": 2}), Item("new")]
+    client.put_items(name, today)
+    client.feedback(name, client.recommend(name).decision_id, [])
+    logged = eventually(lambda: client.read_log(name).lines)
+    client.put_model(name, **settings, k=7)
+    unanswered, answered = (other_client.recommend(name, items=["tea"]) for _ in range(2))
+    before = client.feedback(name, answered.decision_id, []).version
+
+    restored = client.restore_model(name, good, learning_only=True)
+    assert (restored.k, restored.stats.observations, restored.version > before) == (7, 1, True)
+    assert (client.get_items(name), client.read_log(name).lines) == (today, logged)
+    assert estimates() == {"tea": 1, "new": 0}
+
+    other_client.feedback(name, unanswered.decision_id, [])
+    other_client.feedback(name, answered.decision_id, ["tea"])  # there is no miss left to take back
+    assert estimates()["tea"] == pytest.approx(2 / 3)
+    other_client.feedback(name, unanswered.decision_id, ["tea"])  # and here there is
+    assert (estimates()["tea"], client.get_model(name).stats.observations) == (1, 3)
+
+
+def test_the_learning_is_restored_while_feedback_keeps_coming(client, other_client, taught):
+    earlier = client.export_model(taught)
+    with ThreadPoolExecutor() as pool:
+        callers = [pool.submit(teach, other_client, taught, 1_000 * i, 150) for i in range(1, 4)]
+        while not all(each.done() for each in callers):
+            client.restore_model(taught, earlier, learning_only=True)
+            time.sleep(0.05)
+    for caller in callers:
+        versions = [version for version, _ in caller.result()]
+        assert versions == sorted(set(versions))
+    assert client.export_model(taught) == other_client.export_model(taught)
+
+
+def test_learning_that_does_not_fit_the_model_is_refused(client, taught):
+    for field, settings in (("kind", {"kind": "route"}), ("policy", {"kind": "list", "policy": "ucb1"})):
+        client.put_model(other := f"{taught}.{field}", **settings)
+        with pytest.raises(Error, match=f"`{field}`"):
+            client.restore_model(other, client.export_model(taught), learning_only=True)
+    with pytest.raises(Error, match="no model"):
+        client.restore_model("absent", client.export_model(taught), learning_only=True)

@@ -72,7 +72,7 @@ def old_redis(sample, tmp_path):
 async def first_step(url, name):
     """As far as a server gets that is killed at once."""
     await (store := storage.Store(Database(url))).open()
-    reply = await storage.ModelStore(store, name).run(storage._UPGRADE)
+    reply = await storage.ModelStore(store, name).run(storage.library.UPGRADE)
     await store.database.close()
     return reply
 

@@ -1,4 +1,5 @@
 -- Makes uploaded sections the model's snapshot. 'create' and 'restore' start a new chain.
+-- 'repair' and 'unlearn' start only a new log, and keep the open decisions and the decision log.
 local NEW_STATE, NEW_CATALOGUE = KEYS[#KEYS - 1], KEYS[#KEYS]
 local mode, version, hash = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
@@ -17,6 +18,12 @@ local function is_whole(upload)
   return call('HLEN', upload) - 1 == tonumber(string.match(call('HGET', upload, 'tag') or '', '%d+$'))
 end
 
+local function start_log()
+  for _, name in ipairs({ 'head', 'base', 'barrier', 'changed_at' }) do set(name, version) end
+  for _, name in ipairs({ 'hash', 'base_hash' }) do set(name, hash) end
+  set('edited_at', tonumber(ARGV[4]))
+end
+
 local has_catalogue = is_whole(NEW_CATALOGUE)
 -- An upload has a lifetime, so it may have expired or been evicted.
 if not is_whole(NEW_STATE) or mode ~= 'snapshot' and not has_catalogue then return refuse(UPLOAD_LOST) end
@@ -32,16 +39,26 @@ if mode == 'snapshot' then
   set('base', base)
   call('ZREMRANGEBYSCORE', REMOVED, '-inf', whole(base))
   set('barrier', math.max(meta.barrier, math.min(base, meta.removed_at)))
+elseif mode == 'repair' or mode == 'unlearn' then
+  local made_at = tonumber(ARGV[5])
+  if hash_at(made_at) ~= ARGV[6] or meta.changed_at > made_at or meta.head >= version then return refuse() end
+  call('UNLINK', LOG, REMOVED)
+  start_log()
+  set('rewrites', (meta.rewrites or 0) + 1)
+  if mode == 'unlearn' then
+    call('UNLINK', TAUGHT)
+    call('HDEL', MONITOR, 'progress')
+    set('unlearned_until', tonumber(call('ZRANGE', DUE, -1, -1, 'WITHSCORES')[2]) or 0)
+  end
 else
   if mode == 'create' and meta.format then return refuse() end
   if (meta.format or 0) > FORMAT or (meta.learner or 0) > LEARNER then return refuse() end
   call('UNLINK', unpack(KEYS, 1, #KEYS - 2))
-  for _, name in ipairs({ 'head', 'base', 'barrier', 'changed_at' }) do set(name, version) end
-  for _, name in ipairs({ 'hash', 'base_hash', 'chain' }) do set(name, hash) end
+  start_log()
+  set('chain', hash)
   for _, name in ipairs({ 'removed_at', 'kept_from', 'kept_room', 'history_first', 'history_bytes',
     'catalogues_first', 'catalogues_bytes' }) do set(name, 0) end
   set('kept_to', -1)
-  set('edited_at', tonumber(ARGV[4]))
   set('decisions', tonumber(ARGV[5]))
   set('format', FORMAT)
   set('learner', LEARNER)

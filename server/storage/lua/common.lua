@@ -37,6 +37,12 @@ local function hash_at(version)
   return string.sub(call('LINDEX', LOG, whole(version - meta.head - 1)), 1, #meta.hash)
 end
 
+-- Moves the chain's hash on by an entry, and returns the entry as the log stores it.
+local function chained(entry, time)
+  set('hash', string.sub(redis.sha1hex(meta.hash .. entry), 1, #meta.hash))
+  return struct.pack(ENTRY_HEAD, meta.hash, time) .. entry
+end
+
 local function now_ms()
   local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)

@@ -47,6 +47,7 @@ local function close_windows()
   if not due or due > now then return due end
   for _, id in ipairs(call('ZRANGE', DUE, '-inf', whole(now), 'BYSCORE', 'LIMIT', 0, terms.quota)) do
     settle(id, call('HGET', DECISIONS, id))
+    if has_moved_enough() then break end
   end
   return tonumber(call('ZRANGE', DUE, 0, 0, 'WITHSCORES')[2])
 end
@@ -167,11 +168,9 @@ if terms.version >= meta.barrier then
 end
 save()
 
-local lacking = math.min(meta.head - terms.version, 256 + meta.head - head_before)
-local first = terms.version - meta.head
 return Exchanged {
   results = results,
-  entries = lacking > 0 and call('LRANGE', LOG, whole(first), whole(first + lacking - 1)) or {},
+  entries = entries_lacked(math.min(meta.head - terms.version, 256 + meta.head - head_before)),
   version = meta.head,
   hash = meta.hash,
   snapshot_at = meta.snapshot_at,

@@ -1,0 +1,55 @@
+"""The keys of a model, and every script of the storage, put together from its parts."""
+
+import msgspec
+
+from ...policies import snapshot
+from ...policies.feedback.reports import SILENCE, Lesson
+from ...policies.model import LEARNER, Held
+from . import operations
+from .operations import Exchanged, Operation, Terms
+from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
+from .scripts import Script, builder, constants, encoder, lua, reader
+
+KEYS = (
+    *("meta", "log", "state", "catalogue"),
+    *("decisions", "due", "graces", "held", "reports", "offers", "removed", "taught"),
+    *("history", "catalogues", "monitor"),
+)
+
+COMMON = (
+    f"local {', '.join(KEYS).upper()} = unpack(KEYS)",
+    constants(FORMAT=snapshot.FORMAT, LEARNER=LEARNER, ENTRY_HEAD=ENTRY_HEAD),
+    lua("common"),
+)
+"""The first parts of every script on a model."""
+
+_ENTRIES = constants(HELD_ENTRY=msgspec.msgpack.encode(Held()), CATALOGUE_HEAD=CATALOGUE_HEAD)
+_READERS = (
+    f"{kind.__name__} = {reader(kind.__struct_fields__, skip=1)}" for kind in Operation.__subclasses__()
+)
+_EXCHANGE_PARTS = (
+    *COMMON,
+    constants(STALE=operations.STALE, DONE=operations.DONE, NEEDS_CATALOGUE=operations.NEEDS_CATALOGUE),
+    constants(
+        NIL=operations.NO_REPORT, SILENCE=msgspec.msgpack.encode(SILENCE), EVERYTHING=operations.EVERYTHING
+    ),
+    _ENTRIES,
+    f"local read_terms, readers = {reader(Terms.__struct_fields__)}, {{ {', '.join(_READERS)} }}",
+    *(encoder(Lesson), encoder(Settled), builder(Exchanged)),
+    *map(lua, ("log", "silence", "exchange")),
+)
+EXCHANGE = Script("local IS_FULL = false", *_EXCHANGE_PARTS)
+EXCHANGE_WHEN_FULL = Script("local IS_FULL = true", *_EXCHANGE_PARTS, when_full=True)
+UPLOAD_LOST = -1
+COMMIT = Script(*COMMON, constants(UPLOAD_LOST=UPLOAD_LOST), lua("commit"), when_full=True)
+WITHDRAW = Script(*COMMON, _ENTRIES, lua("withdraw"), when_full=True)
+CONFIRM = Script(*COMMON, lua("confirm"))
+COUNTS = Script(*COMMON, lua("counts"), when_full=True)
+PAGE = Script(*COMMON, lua("page"), when_full=True)
+UPGRADE = Script(*COMMON, lua("upgrade"), when_full=True)
+UPLOAD = Script(lua("upload"))
+# A snapshot lets the log be trimmed, so a full Redis must take it.
+UPLOAD_SNAPSHOT = Script(lua("upload"), when_full=True)
+CLAIM = Script("return redis.call('SET', KEYS[1], 1, 'NX', 'PX', ARGV[1])", when_full=True)
+RAISE_FORMAT = Script(lua("format"), when_full=True)
+TEST_WRITE = Script(lua("format"))
