@@ -1,6 +1,5 @@
 """What a model has learned, as its latest decisions show it: the features that matter and the best items."""
 
-import asyncio
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -17,7 +16,7 @@ from ...protocol import Error
 _SHOWN = 10
 _NOT_FEATURES = ("(base)", "(calibration)")
 _ARMS_EXPLAINED = 8
-_EXPLAINING_S = 0.03  # requests share this event loop
+_EXPLAINING_S = 0.03  # the model's requests wait meanwhile
 
 
 class Feature(msgspec.Struct, frozen=True):
@@ -31,7 +30,7 @@ class Favourite(msgspec.Struct, frozen=True):
     estimate: float  # its mean there
 
 
-async def features(model: Model, recent: list[Decision]) -> list[Feature]:
+def features(model: Model, recent: list[Decision]) -> list[Feature]:
     """The terms that vary most over recent contexts and arms. A constant one decides nothing."""
     terms: defaultdict[str, list[float]] = defaultdict(list)
     count, deadline = 0, time.monotonic() + _EXPLAINING_S
@@ -43,7 +42,6 @@ async def features(model: Model, recent: list[Decision]) -> list[Feature]:
                     terms[name].append(term)
         if turn >= _ARMS_EXPLAINED and time.monotonic() > deadline:
             break
-        await asyncio.sleep(0)
     # A feature that an arm lacks adds 0 to its estimate.
     variances = {name: sum(x * x for x in xs) / count - (sum(xs) / count) ** 2 for name, xs in terms.items()}
     best = nlargest(_SHOWN, variances, key=variances.__getitem__)

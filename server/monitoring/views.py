@@ -105,7 +105,7 @@ async def detail(service: Service, name: str, step_s: int) -> Detail:
         {f"p{p}": [quantile_s(each.latencies, p / 100) for each in reading.history] for p in (50, 99)},
         list(zip(STOPS, tally.stops, strict=True)),
         [(predicted / size, actual / size, size) for predicted, actual, size in bins if size >= 1],
-        await insight.features(copy.model, recent),
+        await copy.turns.run_next(insight.features, copy.model, recent, is_large=True),
         insight.favourites(own),
-        await network(copy.model, own),
+        await network(copy, own),
     )

@@ -86,7 +86,7 @@ local function end_graces()
     local decided_at, start = struct.unpack(TIME, entry)
     -- A time in the future means that the clock was set back.
     if decided_at <= now and now < decided_at + grace then return decided_at + grace end
-    if count == AT_ONCE then return now end
+    if count == AT_ONCE or count > 0 and has_moved_enough() then return now end
     call('LPOP', GRACES)
     set('graced_to', math.min(decided_at, now))
     end_grace(string.sub(entry, start), decided_at)
