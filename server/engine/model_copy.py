@@ -13,7 +13,8 @@ from ...policies import Model, snapshot
 from ...protocol import Error
 from ..storage.database import BULK_TIMEOUT_S, TIMEOUT_S, Unreachable
 from ..storage.operations import Compare, Exchanged, KeepCatalogue, Operation, Terms
-from ..storage.store import ModelStore, Position, Stored
+from ..storage.records import Position, Stored, is_bulk
+from ..storage.store import ModelStore
 from .gather import Gatherer
 from .model_state import LARGE_BYTES, Follower, LoadFollower, ModelState, Omissions, cause_of
 
@@ -148,12 +149,18 @@ class ModelCopy(ModelState):
         if reply.snapshot_at > self._snapshot_at:
             self._snapshot_at, self._log_bytes = reply.snapshot_at, 0
         if reply.entries:
-            await self.apply(reply.entries)
-            self._log_bytes += sum(map(len, reply.entries))
+            entries = await self._whole(reply.entries) if any(map(is_bulk, reply.entries)) else reply.entries
+            await self.apply(entries)
+            self._log_bytes += sum(map(len, entries))
             self.is_off_chain = self.failure is not None
         if self.at.version == reply.version:
             self.heard_at = began
         return reply
+
+    async def _whole(self, entries: list[bytes]) -> list[bytes]:
+        """The entries up to the first large edit, and that. The next round trip brings the rest."""
+        at = next(at for at, each in enumerate(entries) if is_bulk(each))
+        return [*entries[:at], await self.store.download(entries[at])]
 
     def _note_comparison(self, comparison: Compare, is_equal: bool) -> None:
         if not (is_equal or self.has_diverged):

@@ -17,8 +17,7 @@ from ...policies.feedback.reports import Lesson
 from ...policies.model import Entry, Held
 from ...protocol import Settings
 from ..storage.operations import Compare
-from ..storage.records import ENTRY_HEAD, HASH_BYTES
-from ..storage.store import Position
+from ..storage.records import ENTRY_HEAD, HASH_BYTES, Position
 from .turns import Turns
 
 T = TypeVar("T")

@@ -66,7 +66,7 @@ class Models:
     async def _edit(self, copy: ModelCopy, change: Change, is_large: bool) -> Edited:
         model = copy.model
 
-        def operation() -> Operation:
+        def operation() -> Edit:
             version, entry = model.version, model.edit(change)
             removed = (
                 EVERYTHING
@@ -76,7 +76,8 @@ class Models:
             return Edit(msgspec.msgpack.encode(entry), version, removed)
 
         async def prepare() -> Operation:
-            return await (copy.read_catalogue(operation) if is_large else copy.turns.run_next(operation))
+            edit = await (copy.read_catalogue(operation) if is_large else copy.turns.run_next(operation))
+            return await copy.store.upload_if_large(edit)
 
         return Edited(await self._change(copy, prepare), len(model.catalogue.row_of))
 

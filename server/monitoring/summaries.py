@@ -14,8 +14,9 @@ from ...protocol import Error, Settings
 from ..engine.model_copy import ModelCopy
 from ..storage.database import Unreachable
 from ..storage.library import COMMON
+from ..storage.records import Position
 from ..storage.scripts import Script, constants
-from ..storage.store import ModelStore, Position, Store
+from ..storage.store import ModelStore, Store
 from .tally import Tally, tally_of
 
 STEPS_S = (5, 120, 3_600)

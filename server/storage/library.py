@@ -11,7 +11,7 @@ from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
 from .scripts import Script, builder, constants, encoder, lua, reader
 
 KEYS = (
-    *("meta", "log", "state", "catalogue"),
+    *("meta", "log", "bulk", "state", "catalogue"),
     *("decisions", "due", "graces", "held", "reports", "offers", "removed", "taught"),
     *("history", "catalogues", "monitor"),
 )
@@ -43,6 +43,7 @@ EXCHANGE_WHEN_FULL = Script("local IS_FULL = true", *_EXCHANGE_PARTS, when_full=
 UPLOAD_LOST = -1
 COMMIT = Script(*COMMON, constants(UPLOAD_LOST=UPLOAD_LOST), lua("commit"), when_full=True)
 WITHDRAW = Script(*COMMON, _ENTRIES, lua("withdraw"), when_full=True)
+UPLOAD_BULK = Script(*COMMON, lua("bulk"))
 CONFIRM = Script(*COMMON, lua("confirm"))
 COUNTS = Script(*COMMON, lua("counts"), when_full=True)
 PAGE = Script(*COMMON, lua("page"), when_full=True)

@@ -68,6 +68,7 @@ class Edit(Operation, frozen=True):
     entry: bytes
     version: int  # that it was checked against
     removed: bytes  # the keys of the ids that it removes, or EVERYTHING
+    bulk: str = ""  # the name of the real entry, if `entry` only refers to it
 
 
 class Configure(Operation, frozen=True):

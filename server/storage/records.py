@@ -1,6 +1,7 @@
 """The stored values that scripts write and Python reads."""
 
 import struct
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +16,43 @@ ENTRY_HEAD = struct.Struct(f"<{HASH_BYTES}sd")
 
 CATALOGUE_HEAD = struct.Struct("<dB")
 """A kept catalogue entry starts with its version, and 1 if it is a whole copy."""
+
+
+class Position(NamedTuple):
+    """A point on a model's chain."""
+
+    version: int
+    hash: bytes
+
+
+class Stored(NamedTuple):
+    """A model's snapshot, and where it stands."""
+
+    chain: str
+    at: Position
+    data: bytearray
+    is_old: bool  # an earlier release wrote it
+
+
+class Counts(NamedTuple):
+    decisions: int
+    pending: int
+    is_due: bool
+    revision: bytes  # changes whenever the log is rewritten or replaced
+
+
+class Bulk(msgspec.Struct, frozen=True, array_like=True, tag=100):
+    """A log entry that stands for a large edit. That travels in parts, so that Redis can serve others."""
+
+    name: str
+    parts: int
+
+
+_BULK_START = msgspec.msgpack.encode(Bulk("", 0))[:2]  # the array's length, and the tag
+
+
+def is_bulk(stored: bytes) -> bool:
+    return stored.startswith(_BULK_START, ENTRY_HEAD.size)
 
 
 class Offer(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -1,12 +1,15 @@
 """The keys of a model in Redis, and the scripts that change them."""
 
+import asyncio
 import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from itertools import takewhile
+from typing import Any, Literal
 
 import msgpack
+import msgspec
 from msgspec.structs import astuple, replace
 
 from ...policies import snapshot
@@ -16,7 +19,8 @@ from ...protocol import Error
 from ..config import DEFAULT_PREFIX
 from . import library
 from .database import BULK_TIMEOUT_S, Database, Full, Unreachable
-from .operations import Exchanged, Operation, Terms
+from .operations import Edit, Exchanged, Operation, Terms
+from .records import ENTRY_HEAD, Bulk, Counts, Position, Stored
 from .scripts import Script
 
 _PART_BYTES = 2**20  # Redis serves nobody else while it takes one
@@ -24,27 +28,8 @@ _PAGE_BYTES = 8 * 2**20
 _BYTES_A_SECOND = 2**22  # slow enough that a large write never passes for a hung Redis
 
 
-class Position(NamedTuple):
-    """A point on a model's chain."""
-
-    version: int
-    hash: bytes
-
-
-class Stored(NamedTuple):
-    """A model's snapshot, and where it stands."""
-
-    chain: str
-    at: Position
-    data: bytearray
-    is_old: bool  # an earlier release wrote it
-
-
-class Counts(NamedTuple):
-    decisions: int
-    pending: int
-    is_due: bool
-    revision: bytes  # changes whenever the log is rewritten or replaced
+def _parts(data: bytes) -> list[memoryview]:
+    return [memoryview(data)[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
 
 
 def _new_position(version: int) -> Position:
@@ -89,7 +74,9 @@ class Store:
         await self.database.open()
         found = await self.database.run(library.RAISE_FORMAT, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
-        await self.database.call(self.database.redis.unlink(f"{self.prefix}:pulse"))  # left by format 1
+        # A format-1 worker is ready while it can write to this hash, so a string retires it.
+        with suppress(Full):
+            await self.database.call(self.database.redis.set(f"{self.prefix}:pulse", "retired", xx=True))
         self.is_open = True
 
     async def upgrade_all(self) -> None:
@@ -145,6 +132,28 @@ class ModelStore:
         timeout_s += len(request) / _BYTES_A_SECOND
         reply = await self._database.run(script, self._keys, [request], timeout_s)
         return reply and Exchanged(*reply)
+
+    async def upload_if_large(self, edit: Edit) -> Edit:
+        """The same edit, or one that refers to its parts."""
+        if len(edit.entry) <= _PART_BYTES:
+            return edit
+        bulk = Bulk(secrets.token_hex(8), len(parts := _parts(edit.entry)))
+        for number, part in enumerate(parts):
+            await self._database.run(
+                library.UPLOAD_BULK, self._keys, [bulk.name, number, part], BULK_TIMEOUT_S
+            )
+        return replace(edit, entry=msgspec.msgpack.encode(bulk), bulk=bulk.name)
+
+    async def download(self, stored: bytes) -> bytes:
+        """A log entry that `is_bulk`, with the edit in its place. It is cut short if parts are gone."""
+        bulk, parts = (
+            msgspec.msgpack.decode(stored[ENTRY_HEAD.size :], type=Bulk),
+            [stored[: ENTRY_HEAD.size]],
+        )
+        for number in range(bulk.parts):
+            part = self._database.redis.hget(self._key("bulk"), f"{bulk.name}:{number}")
+            parts.append(await self._database.call(part, BULK_TIMEOUT_S))
+        return await asyncio.to_thread(b"".join, takewhile(bool, parts))
 
     async def confirm(self, positions: Sequence[Position]) -> None:
         """Wait until the replicas, if any, have these positions."""
@@ -218,10 +227,8 @@ class ModelStore:
         uploads = [self._key(f"upload:{secrets.token_hex(8)}") for _ in range(2)]
         upload = library.UPLOAD_SNAPSHOT if args[0] == "snapshot" else library.UPLOAD
         for key, section in zip(uploads, sections, strict=False):
-            starts = range(0, len(section), _PART_BYTES)
-            tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(starts))
-            for number, start in enumerate(starts):
-                part = section[start : start + _PART_BYTES]
+            tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(parts := _parts(section)))
+            for number, part in enumerate(parts):
                 await self._database.run(upload, [key], [tag, number, part], BULK_TIMEOUT_S)
         done = await self._database.run(library.COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
         await self._database.call(self._database.redis.unlink(self._key("claim")))

@@ -3,16 +3,24 @@
 import contextlib
 import itertools
 import random
+import shutil
 import signal
+import socket
 import time
 
-from support.processes import RedisServer, Server, eventually
+import numpy as np
+
+from c3bandit.client import Client, Columns, Recommend
+from support.processes import RedisServer, Server, eventually, free_port
 from support.proxy import Proxy
 from support.traffic import Traffic
 
+DURABLE = "--appendonly", "yes", "--appendfsync", "always", "--save", ""
+
 
 class Faults:
-    def __init__(self, store, servers, proxies, traffic, rng):
+    def __init__(self, stack, store, servers, proxies, traffic, rng):
+        self.stack = stack
         self.store, self.servers, self.proxies, self.traffic, self.rng = store, servers, proxies, traffic, rng
 
     def kill_a_worker(self):
@@ -71,12 +79,64 @@ class Faults:
             self.servers[stalled].process.send_signal(signal.SIGCONT)
             self.traffic.avoided = None
 
+    # These have tests of their own, so only a longer run reaches them.
+
+    def back_redis_up(self):
+        with socket.create_connection(("127.0.0.1", self.store.port)) as backup:
+            backup.sendall(b"SYNC\r\n")
+            eventually(lambda: self.store.client.info("replication")["connected_slaves"])
+            time.sleep(2.5)  # so that every server inspects Redis meanwhile
+
+    def let_another_application_fill_redis(self):
+        redis = self.store.client
+        redis.config_set("maxmemory-policy", "volatile-lru")
+        redis.config_set("maxmemory", redis.info()["used_memory"] + 2**23)
+        redis.setrange("another application", 2**25, "x")
+        time.sleep(1)
+        redis.delete("another application")
+        redis.config_set("maxmemory", 0)
+
+    def fail_over_behind_the_address(self):
+        """The old Redis hangs with its connections open, and a new one goes on from its files."""
+        old, self.store = self.store, RedisServer(self.store.folder.with_name(f"{free_port()}"), *DURABLE)
+        eventually(lambda: not old.client.info("persistence")["aof_rewrite_in_progress"])
+        old.process.send_signal(signal.SIGSTOP)
+        shutil.copytree(old.folder / "appendonlydir", self.store.folder / "appendonlydir")
+        self.stack.enter_context(self.store)
+        for proxy in self.proxies:
+            proxy.target = self.store.port
+        for server in self.servers:
+            eventually(lambda server=server: server.http.get("/readyz").is_success)
+        old.stop()
+        shutil.rmtree(old.folder)
+
+    def leave_bodies_half_sent(self):
+        server = self.rng.choice(self.servers)
+        with contextlib.ExitStack() as stack:
+            for _ in range(1_024):
+                caller = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+                caller.sendall(b"POST /feedback HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+            assert caller.recv(12) in (b"HTTP/1.1 408", b"HTTP/1.1 503")
+            eventually(lambda: server.http.get("/readyz").is_success)
+
+    def load_a_heavy_model_and_break_it(self):
+        items = Columns.of(range(10_000), np.random.default_rng(0).random((10_000, 256)))
+        with Client(self.rng.choice(self.servers).url, retries=12) as client:
+            client.put_model("heavy", kind="list")
+            client.put_items("heavy", items)
+            client.recommend_batch([Recommend("heavy", [1.0], k=200)] * 50)
+            backup = client.export_model("heavy")
+            client.restore_model("heavy", backup, learning_only=True)
+            broken = self.store.client.pipeline().delete("c3bandit:{heavy}:state")
+            broken.hset("c3bandit:{heavy}:meta", "hash", "0" * 16).execute()  # so that it is loaded anew
+            assert "heavy" not in [each.name for each in client.list_models()]
+            client.delete_model("heavy")
+
 
 def test_every_acknowledged_report_is_learned_exactly_once(tmp_path, pytestconfig):
     reports, count, rng = pytestconfig.option.reports, pytestconfig.option.faults, random.Random(0)
     with contextlib.ExitStack() as stack:
-        durable = "--appendonly", "yes", "--appendfsync", "always", "--save", ""
-        store = stack.enter_context(RedisServer(tmp_path / "redis", *durable))
+        store = stack.enter_context(RedisServer(tmp_path / "redis", *DURABLE))
         proxies = [stack.enter_context(Proxy(store.port)) for _ in range(3)]
         servers = [
             stack.enter_context(
@@ -86,14 +146,15 @@ def test_every_acknowledged_report_is_learned_exactly_once(tmp_path, pytestconfi
         ]
         is_long = reports > 100_000
         with Traffic([each.url for each in servers], *((50, 0) if is_long else (10, 3_000))) as traffic:
-            faults = Faults(store, servers, proxies, traffic, rng)
-            names = [name for name in vars(Faults) if not name.startswith("_")]
+            faults = Faults(stack, store, servers, proxies, traffic, rng)
+            names = [name for name in vars(Faults) if not name.startswith("_")][:count]
             rng.shuffle(names)
             for name in itertools.islice(itertools.cycle(names), count):
                 getattr(faults, name)()
                 traffic.advance(reports // count)
     assert traffic.retries
-    assert not any("Traceback" in each.log for each in servers)
+    lines = [line for each in servers for line in each.log.splitlines() if '"model": "heavy"' not in line]
+    assert [line for line in lines if "Traceback" in line] == []
     print(
         f"{traffic.reports:,} reports, {count} faults, {traffic.retries:,} retries: none lost, none doubled"
     )

@@ -139,3 +139,31 @@ def test_learning_that_does_not_fit_the_model_is_refused(client, taught):
             client.restore_model(other, client.export_model(taught), learning_only=True)
     with pytest.raises(Error, match="no model"):
         client.restore_model("absent", client.export_model(taught), learning_only=True)
+
+
+def test_large_edits_travel_in_parts_that_go_with_the_log(redis_server, client, other_client, name):
+    def edit(caller, number):
+        return caller.patch_items(
+            name, Columns.of(range(number, number + 600), np.full((600, 1_000), number))
+        )
+
+    client.put_model(name, kind="list", policy="greedy")
+    with ThreadPoolExecutor(2) as pool:  # the two servers' edits clash, and are sent again
+        assert len({each.version for each in pool.map(edit, [client, other_client] * 3, range(6))}) == 6
+    assert client.export_model(name) == other_client.export_model(name)
+    numbers = iter(range(6, 100))
+
+    def holds_only_what_the_log_refers_to():
+        edit(client, next(numbers))
+        reading = redis_server.client.pipeline()
+        base, logged, fields = (
+            reading.hget(f"c3bandit:{{{name}}}:meta", "base")
+            .llen(f"c3bandit:{{{name}}}:log")
+            .hlen(f"c3bandit:{{{name}}}:bulk")
+            .execute()
+        )
+        assert fields == 4 * logged  # three parts and a version for each
+        return int(base) > 6
+
+    eventually(holds_only_what_the_log_refers_to)
+    client.delete_model(name)

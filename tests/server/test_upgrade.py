@@ -112,6 +112,7 @@ def test_redis_is_upgraded_with_all_that_it_holds(old_redis, sample, tmp_path, w
             'c3bandit_model_outcomes{model="users",side="policy"} 7000.0' in server.http.get("/metrics").text
         )
     assert int(redis.get("c3bandit:format")) == snapshot.FORMAT
+    assert redis.type("c3bandit:pulse") != b"hash"  # so a format-1 worker is no longer ready
     assert "Traceback" not in server.log
 
 

@@ -83,7 +83,7 @@ class Traffic:
                     [requests[i] for i in waiting],
                 )
             except Error as error:
-                assert error.code == "unavailable", error
+                assert error.code in ("unavailable", "overloaded"), error
                 results = []
             for i, result in zip(waiting, results, strict=False):
                 if getattr(result, "code", None) == "unknown_decision" and self.may_lose_decisions:

@@ -1,6 +1,7 @@
 -- Makes uploaded sections the model's snapshot. 'create' and 'restore' start a new chain.
 -- 'repair' and 'unlearn' start only a new log, and keep the open decisions and the decision log.
 local NEW_STATE, NEW_CATALOGUE = KEYS[#KEYS - 1], KEYS[#KEYS]
+local ABANDONED_MS = 600000
 local mode, version, hash = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 local function adopt(upload, key)
@@ -37,12 +38,13 @@ if mode == 'snapshot' then
   set('base_hash', hash_at(base))
   call('LTRIM', LOG, whole(base - meta.base), -1)
   set('base', base)
+  drop_bulk(function(_, at) return at <= base and at > 0 or at < 0 and now_ms() + at > ABANDONED_MS end)
   call('ZREMRANGEBYSCORE', REMOVED, '-inf', whole(base))
   set('barrier', math.max(meta.barrier, math.min(base, meta.removed_at)))
 elseif mode == 'repair' or mode == 'unlearn' then
   local made_at = tonumber(ARGV[5])
   if hash_at(made_at) ~= ARGV[6] or meta.changed_at > made_at or meta.head >= version then return refuse() end
-  call('UNLINK', LOG, REMOVED)
+  call('UNLINK', LOG, BULK, REMOVED)
   start_log()
   set('rewrites', (meta.rewrites or 0) + 1)
   if mode == 'unlearn' then

@@ -57,6 +57,17 @@ local function start_timing()
   set('compared_at', 0)
 end
 
+-- BULK holds large edits, in fields "name:part". The field "name" has the version of the edit's log entry or,
+-- until there is one, minus the time of its latest part.
+local function drop_bulk(is_unwanted)
+  local dropped = {}
+  for _, field in ipairs(call('HKEYS', BULK)) do
+    local name = string.match(field, '^[^:]*')
+    if dropped[name] == nil then dropped[name] = is_unwanted(name, tonumber(call('HGET', BULK, name))) end
+    if dropped[name] then call('HDEL', BULK, field) end
+  end
+end
+
 -- Decisions that are open and have no feedback.
 local function pending()
   return call('HLEN', DECISIONS) - call('HLEN', REPORTS) + (meta.silenced or 0)

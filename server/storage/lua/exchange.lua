@@ -104,10 +104,14 @@ end
 
 function operations.Edit(given)
   local entry, removed = given.entry, given.removed
-  if meta.changed_at > given.version then return STALE end
+  if meta.changed_at > given.version then
+    drop_bulk(function(name, version) return name == given.bulk and version < 0 end)
+    return STALE
+  end
   local at = append(entry)
+  if given.bulk ~= '' then call('HSET', BULK, given.bulk, whole(at)) end
   -- Follow the kept catalogue with its edits, until a fresh copy would be smaller than they are.
-  if meta.kept_to >= meta.edited_at and meta.kept_room > #entry then
+  if given.bulk == '' and meta.kept_to >= meta.edited_at and meta.kept_room > #entry then
     keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, at, 0) .. entry)
     set('kept_room', meta.kept_room - #entry)
     set('kept_to', at)

@@ -9,7 +9,7 @@ if meta.format == 1 then
   -- The snapshot stays as it is, and is upgraded as it is loaded. So its tag must name its format.
   local position, parts = string.match(call('HGET', STATE, 'tag') or '', '^(.*) (%d+)$')
   if position then call('HSET', STATE, 'tag', position .. ' 1 ' .. parts) end
-  call('UNLINK', GRACES, HELD)
+  call('UNLINK', GRACES, HELD, BULK, TAUGHT)
   start_timing()
   set('ungraced_from', 0)
   set('ungraced_to', tonumber(call('ZRANGE', DUE, -1, -1, 'WITHSCORES')[2]) or 0)
