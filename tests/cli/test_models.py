@@ -80,6 +80,9 @@ def test_export_and_restore(models, client, name, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [file]
     models("restore", f"{name}-copy", file)
     assert client.get_model(f"{name}-copy").stats.observations == 2
+    client.put_items(name, ["new"])
+    models("restore", name, file, "--learning-only")
+    assert (client.get_model(name).stats.observations, client.get_items(name)) == (2, [Item("new")])
 
 
 def test_everyday_jobs_need_no_replay_extra(server, name, tmp_path):
