@@ -86,7 +86,7 @@ class Arms:
     def of_columns(columns: Columns, keys: Keys) -> "Arms":
         count, given = len(columns.ids), columns.features or b""
         try:
-            raw = np.frombuffer(given, columns.dtype) if isinstance(given, bytes) else np.array(given, float)
+            raw = np.frombuffer(given, columns.dtype) if isinstance(given, bytes) else _in_parts(given)
             matrix = raw.reshape(count, raw.shape[1] if raw.ndim == 2 else raw.size // max(count, 1))
         except ValueError:
             raise Error(
@@ -150,6 +150,11 @@ class Arms:
         return derive(self)
 
 
+def _in_parts(rows: list[list[float]]) -> NDArray[np.float64]:
+    """NumPy lets no other thread run while it reads lists."""
+    return np.concatenate([np.array(rows[at : at + 256], float) for at in range(0, len(rows), 256)])
+
+
 def count_of(given: Sequence[Id | Item] | Columns) -> int:
     return len(given.ids if isinstance(given, Columns) else given)
 
@@ -161,6 +166,6 @@ def ids_of(given: Sequence[Id | Item] | Columns) -> list[Id]:
 
 
 def check_distinct(ids: Sequence[Id], field: str) -> None:
-    if len(set(map(str, ids))) < len(ids):
+    if len({str(each) for each in ids}) < len(ids):  # unlike `map`, this lets other threads run
         repeated = Counter(map(str, ids)).most_common(1)[0][0]
         raise Error("duplicate_id", f"`{field}` has the id {quote(repeated)} more than once; send it once")

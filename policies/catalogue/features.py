@@ -83,7 +83,7 @@ def column_keys(fields: tuple[Field, ...]) -> Keys:
 
 def keys_of(ids: Sequence[Any]) -> Keys:
     """The 64-bit key of each id. 42 and "42" share one."""
-    return np.fromiter(map(hash64, map(str.encode, map(str, ids))), _KEY, len(ids))
+    return np.fromiter((hash64(str(each).encode()) for each in ids), _KEY, len(ids))
 
 
 def token(name: str, value: str) -> int:
