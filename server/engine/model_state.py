@@ -27,7 +27,7 @@ LARGE_BYTES = 2**18
 
 _LARGE_ROWS, _LARGE_CATALOGUE_BYTES = 20_000, 2**22
 _WIDE_LESSON_BYTES = 2**13
-_QUICK_ENTRIES = 128
+_ENTRIES_AT_ONCE = 32
 _COMPARE_EVERY = 1_024  # log entries
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
@@ -131,8 +131,9 @@ class ModelState:
 
     async def _learn(self, entries: list[tuple[Any, bytes]]) -> None:
         self._is_wide = self._is_wide or any(len(stored) > _WIDE_LESSON_BYTES for _, stored in entries)
-        is_large = self._is_wide or self.is_large or len(entries) > _QUICK_ENTRIES
-        await self.turns.run_next(self._apply_others, entries, is_large=is_large)
+        for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+            some = entries[start : start + _ENTRIES_AT_ONCE]
+            await self.turns.run_next(self._apply_others, some, is_large=self._is_wide or self.is_large)
 
     def _apply_others(self, entries: list[tuple[Any, bytes]]) -> None:
         for entry, stored in entries:

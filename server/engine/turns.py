@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SLOW_S = 0.005
+_SLOW_S = 0.01
 _SLICE_S = 0.02
 
 
