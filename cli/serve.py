@@ -54,8 +54,12 @@ def serve(
         ),
     ] = _DEFAULT.redis_prefix,
     data_dir: Annotated[
-        Path, Option(envvar="C3BANDIT_DATA_DIR", help="Where the private Redis keeps its files.")
-    ] = _DEFAULT.data_dir,
+        Path | None,
+        Option(
+            envvar="C3BANDIT_DATA_DIR",
+            help="Where the private Redis keeps its files. Default: your data folder.",
+        ),
+    ] = None,
     allow_host: Annotated[
         list[str] | None,
         Option(envvar="C3BANDIT_ALLOW_HOST", help="A Host name to accept on loopback, for a proxy."),

@@ -4,8 +4,6 @@ import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
-
 DEFAULT_PREFIX = "c3bandit"
 
 
@@ -23,7 +21,7 @@ class Config:
     workers: int = 1
     redis_url: str | None = field(default=None, repr=False)
     redis_replicas: int | None = None  # None waits for one replica once any has been seen
-    data_dir: Path = field(default_factory=lambda: platformdirs.user_data_path("c3bandit"))
+    data_dir: Path | None = None  # None is the user's data folder
     allow_hosts: tuple[str, ...] = ()
     max_in_flight: int = 1_024
     log_level: str = "info"

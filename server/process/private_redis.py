@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+import platformdirs
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -49,8 +50,14 @@ logger = logging.getLogger("c3bandit")
 
 
 @contextmanager
-def private_redis(data_dir: Path, is_durable: bool = True) -> Iterator[str]:
+def private_redis(data_dir: Path | None, is_durable: bool = True) -> Iterator[str]:
     """Run a Redis on this folder, restarting it if it dies, and yield its URL."""
+    try:
+        data_dir = data_dir or platformdirs.user_data_path("c3bandit")
+    except RuntimeError:
+        raise Error(
+            "invalid_request", "This user has no home folder; pass --data-dir or --redis-url"
+        ) from None
     with ExitStack() as stack:
         try:
             data_dir.mkdir(0o700, parents=True, exist_ok=True)

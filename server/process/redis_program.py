@@ -28,17 +28,14 @@ def find_redis() -> Path:
 
 def conda_program(package: str, program: str) -> Path:
     """A program from a conda-forge package, which is installed into the user's cache the first time."""
-    cache = platformdirs.user_cache_path("c3bandit")
-    prefix = cache / package
-    if (prefix / "installed").exists():  # the cache may be read-only
-        return prefix / "bin" / program
     try:
+        prefix = (cache := platformdirs.user_cache_path("c3bandit")) / package
+        if (prefix / "installed").exists():  # the cache may be read-only
+            return prefix / "bin" / program
         cache.mkdir(parents=True, exist_ok=True)
         lock = (cache / f"{package}.lock").open("w")
-    except OSError as error:
-        raise Error(
-            "unavailable", f"Cannot install {package} into {cache}: {error.strerror}; put {program} on PATH"
-        ) from None
+    except (OSError, RuntimeError) as error:  # the second is for a user with no home
+        raise Error("unavailable", f"Cannot install {package} ({error}); put {program} on PATH") from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "installed").exists():

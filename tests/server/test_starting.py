@@ -12,18 +12,20 @@ from c3bandit.server.process import serve
 from support.processes import Server, environment, eventually
 
 KERNEL = """
-import sys, tempfile
+import pwd, sys, tempfile
+pwd.getpwuid = {}.__getitem__  # a user id that has no name
 if sys.argv[1:]:
     tempfile.tempdir = sys.argv[1]
+import c3bandit.cli.main
 from c3bandit.server.http.codecs import JSON
 print(JSON.count(b"[1, 2]").values)
 """
 
 
-@pytest.mark.parametrize("has_tmp", [True, False])
-def test_kernels_need_no_writable_home(tmp_path, has_tmp):
+@pytest.mark.parametrize(("home", "has_tmp"), [("/dev/null", True), (None, True), ("/dev/null", False)])
+def test_kernels_need_no_writable_home(tmp_path, home, has_tmp):
     """Not even root can make a folder in a file. That takes numba's place beside the sources too."""
-    env = environment(HOME="/dev/null", XDG_CACHE_HOME="/dev/null/cache", TMPDIR=str(tmp_path))
+    env = {"TMPDIR": str(tmp_path), **({"HOME": home} if home else {})}
     env["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator,UserWideCacheLocator"
     command = [sys.executable, "-c", KERNEL, *([] if has_tmp else ["/dev/null/tmp"])]
     assert subprocess.check_output(command, env=env) == b"3\n"
