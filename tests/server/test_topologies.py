@@ -89,6 +89,20 @@ def test_a_cluster_through_a_slot_migration_and_a_failover(stack, tmp_path, star
         traffic.advance(300)
     assert not any("Traceback" in each.log for each in servers)
 
+    # One full shard shows, though the others have no limit.
+    source.client.config_set("maxmemory", source.client.info()["used_memory"] // 2)
+    eventually(lambda: "Redis is nearly full" in servers[0].http.get("/dashboard/models").text, 20)
+    source.client.config_set("maxmemory", 0)
+
+    # Staging shares the cluster, as a user who may do nothing dangerous.
+    for node in nodes:
+        node.client.execute_command("ACL SETUSER app on >pw ~staging:* +@all -@dangerous")
+    options = "--redis-url", source.url.replace(f":{PASSWORD}@", "app:pw@"), "--redis-prefix", "staging"
+    with Server(tmp_path / "staging", *options) as staging, Client(staging.url) as client:
+        assert client.put_model("counts", kind="list").version == 0
+        assert client.observe("counts", decision_id=1, shown=["a"], clicked=[]).version == 1
+        assert [each.name for each in client.list_models()] == ["counts"]
+
 
 def test_a_sentinel_failover_that_rolls_the_log_back(stack, tmp_path, start_redis):
     primary = start_redis("primary", *QUICK_SYNC)
