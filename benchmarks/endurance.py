@@ -90,6 +90,7 @@ LARGEST = {
     "`explain` on them with k = 1,000": (WIDE, lambda: ask(k=1_000, explain=True)),
     "A batch of 1,000 with 1,000 candidates each": (NONE, lambda: batch(1_000, items=items(1_000, FOUR))),
     "100,000 candidates of 30 named features": (NONE, lambda: ask(items=items(100_000, NAMED))),
+    "The same under `random_rate`": (NONE, lambda: ask(items=items(100_000, NAMED))),
     "100,001 of them": (NONE, lambda: ask(items=items(100_001, NAMED))),
     "9.6 million one-byte numbers in MessagePack": (NONE, lambda: ask(items=ones(100_000, 96))),
     "60 million one-byte numbers in MessagePack": (NONE, lambda: ask(items=ones(100_000, 600))),
@@ -120,8 +121,8 @@ def peak_bytes(server):
 
 def one_against_another(server, client, title):
     """The other caller keeps asking another model, until the snapshots that follow have been written too."""
-    for name in ("m", "other"):
-        client.put_model(name, kind="list")
+    client.put_model("m", kind="list", random_rate=0.1 * ("random_rate" in title))
+    client.put_model("other", kind="list")
     (rows, columns), rng = LARGEST[title][0], np.random.default_rng(0)
     for ids in np.array_split(np.arange(rows), 2) if rows else ():
         client.patch_items("m", Columns.of(ids.tolist(), rng.standard_normal((len(ids), columns))))
@@ -137,7 +138,10 @@ def one_against_another(server, client, title):
             waits.append(time.perf_counter() - asked)
             time.sleep(0.005)
     status, size, began, ended = sent.result()
-    sizes = (f"{each / 2**20:,.{int(each < 2**20) * 2}f} MB" for each in (size, peak_bytes(server) - before))
+    sizes = (
+        f"{each / 2**20:,.{int(each < 2**20) * 2}f} MB"
+        for each in (size, max(peak_bytes(server) - before, 0))
+    )
     return title, str(status), f"{ended - began:.1f} s", *sizes, f"{1_000 * max(waits):,.0f} ms"
 
 

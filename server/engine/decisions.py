@@ -87,7 +87,11 @@ class Decisions:
         raise Unreachable("the model's settings or items keep changing")
 
     async def _record(self, copy: ModelCopy, operation: Decide) -> Any:
-        result = await copy.submit(operation)
+        if len(operation.record) + len(operation.offer) > LARGE_BYTES:
+            async with copy.writing_much:
+                result = await copy.submit(operation)
+        else:
+            result = await copy.submit(operation)
         if result == NEEDS_CATALOGUE:
             await copy.keep_catalogue()
         elif result == DONE and len(operation.record) < _REMEMBERED_BYTES:

@@ -51,6 +51,7 @@ class ModelCopy(ModelState):
         self.has_diverged = False  # from another worker's copy at the same version
         self.needs_probe = False  # the last exchange failed
         self.changing = asyncio.Lock()  # this worker's edits take turns, so only other workers' can clash
+        self.writing_much = asyncio.Lock()  # so do large decisions, since many in one script hold Redis up
         self._exchanges, self._confirmations = Gatherer(self._exchange), Gatherer(self._confirm)
         self._keeping: tuple[int, asyncio.Future[Any]] | None = None
         self._hung: Unreachable | None = None
