@@ -4,7 +4,7 @@ import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
+DEFAULT_PREFIX = "c3bandit"
 
 
 def is_loopback(host: str) -> bool:
@@ -21,7 +21,7 @@ class Config:
     workers: int = 1
     redis_url: str | None = field(default=None, repr=False)
     redis_replicas: int | None = None  # None waits for one replica once any has been seen
-    data_dir: Path = field(default_factory=lambda: platformdirs.user_data_path("c3bandit"))
+    data_dir: Path | None = None  # None is the user's data folder
     allow_hosts: tuple[str, ...] = ()
     max_in_flight: int = 1_024
     log_level: str = "info"
@@ -29,6 +29,7 @@ class Config:
     api_key: str | None = field(default=None, repr=False)
     read_key: str | None = field(default=None, repr=False)
     is_durable: bool = True  # whether the private Redis syncs before each reply; a throwaway one need not
+    redis_prefix: str = DEFAULT_PREFIX
 
     @property
     def has_keys(self) -> bool:

@@ -1,88 +1,47 @@
 """The keys of a model in Redis, and the scripts that change them."""
 
+import asyncio
+import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from itertools import takewhile
+from typing import Any, Literal
 
 import msgpack
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ...policies import snapshot
-from ...policies.feedback.reports import SILENCE, Lesson
-from ...policies.model import LEARNER, Held
+from ...policies.catalogue.items import EMPTY
+from ...policies.model import LEARNER
 from ...protocol import Error
-from . import operations
-from .database import BULK_TIMEOUT_S, Database, Unreachable
-from .operations import Exchanged, Operation, Terms
-from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
-from .scripts import Script, builder, constants, encoder, lua, reader
+from ..config import DEFAULT_PREFIX
+from . import library
+from .database import BULK_TIMEOUT_S, Database, Full, Unreachable
+from .operations import Edit, Exchanged, Operation, Terms
+from .records import ENTRY_HEAD, Bulk, Counts, Position, Stored
+from .scripts import Script
 
-_MODELS, _FORMAT = "c3bandit:models", "c3bandit:format"
-_KEYS = (
-    *("meta", "log", "state", "catalogue"),
-    *("decisions", "due", "graces", "held", "reports", "offers", "removed"),
-    *("history", "catalogues", "monitor"),
-)
-_PART_BYTES = 8 * 2**20
+_PART_BYTES = 2**20  # Redis serves nobody else while it takes one
+_PAGE_BYTES = 8 * 2**20
 _BYTES_A_SECOND = 2**22  # slow enough that a large write never passes for a hung Redis
 
-COMMON = (
-    f"local {', '.join(_KEYS).upper()} = unpack(KEYS)",
-    constants(FORMAT=snapshot.FORMAT, LEARNER=LEARNER),
-    lua("common"),
-)
-"""The first parts of every script on a model."""
 
-_READERS = (
-    f"{kind.__name__} = {reader(kind.__struct_fields__, skip=1)}" for kind in Operation.__subclasses__()
-)
-_EXCHANGE_PARTS = (
-    *COMMON,
-    constants(STALE=operations.STALE, DONE=operations.DONE, NEEDS_CATALOGUE=operations.NEEDS_CATALOGUE),
-    constants(
-        NIL=operations.NO_REPORT, SILENCE=msgspec.msgpack.encode(SILENCE), EVERYTHING=operations.EVERYTHING
-    ),
-    constants(
-        HELD_ENTRY=msgspec.msgpack.encode(Held()), ENTRY_HEAD=ENTRY_HEAD, CATALOGUE_HEAD=CATALOGUE_HEAD
-    ),
-    f"local read_terms, readers = {reader(Terms.__struct_fields__)}, {{ {', '.join(_READERS)} }}",
-    *(encoder(Lesson), encoder(Settled), builder(Exchanged)),
-    *map(lua, ("log", "silence", "exchange")),
-)
-_EXCHANGE = Script(*_EXCHANGE_PARTS)
-_FOLLOW = Script(*_EXCHANGE_PARTS, when_full=True)
-_COMMIT = Script(*COMMON, lua("commit"), when_full=True)
-_CONFIRM = Script(*COMMON, lua("confirm"))
-_COUNTS = Script(*COMMON, lua("counts"), when_full=True)
-_PAGE = Script(*COMMON, lua("page"), when_full=True)
-_UPGRADE = Script(*COMMON, lua("upgrade"), when_full=True)
-_UPLOAD = Script(lua("upload"))
-_RAISE_FORMAT = Script(lua("format"), when_full=True)
-_TEST_WRITE = Script(lua("format"))
+def _parts(data: bytes) -> list[memoryview]:
+    return [memoryview(data)[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
 
 
-class Position(NamedTuple):
-    """A point on a model's chain."""
-
-    version: int
-    hash: bytes
+def _new_position(version: int) -> Position:
+    return Position(version, secrets.token_hex(8).encode())
 
 
-class Stored(NamedTuple):
-    """A model's snapshot, and where it stands."""
-
-    chain: str
-    at: Position
-    data: bytearray
-    is_old: bool  # an earlier release wrote it
-
-
-class Counts(NamedTuple):
-    decisions: int
-    pending: int
-    is_due: bool
+def broken_model(name: str, cause: str) -> Error:
+    return Error(
+        "broken_model",
+        f"The model {name!r} cannot be loaded: {cause}. "
+        "Restore it, PUT a new catalogue or graph, or delete it",
+    )
 
 
 def unknown_model(name: str) -> Error:
@@ -98,19 +57,26 @@ def _check_not_newer(what: str, found: int, own: int) -> None:
 
 
 class Store:
-    """What all models share."""
+    """What all models share. Every key starts with the `prefix` and a colon."""
 
-    def __init__(self, database: Database) -> None:
-        self.database, self.is_open = database, False
+    def __init__(self, database: Database, prefix: str = DEFAULT_PREFIX) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,128}", prefix):
+            raise Error(
+                "invalid_request", "--redis-prefix takes up to 128 letters, digits, '_', '.', ':' and '-'"
+            )
+        self.database, self.prefix, self.is_open = database, prefix, False
+        self.models_key, self._format_key = f"{prefix}:models", f"{prefix}:format"
 
     async def open(self) -> None:
         """Connect, and upgrade what an earlier release stored. From then on, that release is refused."""
         if self.is_open:
             return
         await self.database.open()
-        found = await self.database.run(_RAISE_FORMAT, [_FORMAT], [snapshot.FORMAT])
+        found = await self.database.run(library.RAISE_FORMAT, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
-        await self.database.call(self.database.redis.unlink("c3bandit:pulse"))  # left by format 1
+        # A format-1 worker is ready while it can write to this hash, so a string retires it.
+        with suppress(Full):
+            await self.database.call(self.database.redis.set(f"{self.prefix}:pulse", "retired", xx=True))
         self.is_open = True
 
     async def upgrade_all(self) -> None:
@@ -120,12 +86,15 @@ class Store:
 
     async def test_write(self) -> None:
         await self.open()
-        found = await self.database.run(_TEST_WRITE, [_FORMAT], [snapshot.FORMAT])
+        found = await self.database.run(library.TEST_WRITE, [self._format_key], [snapshot.FORMAT])
         _check_not_newer("format", found, snapshot.FORMAT)
+        self.database.check_replicas()
 
     async def names(self) -> list[str]:
         """Every model, and perhaps one whose creation or deletion was cut short."""
-        return sorted(map(bytes.decode, await self.database.call(self.database.redis.smembers(_MODELS))))
+        return sorted(
+            map(bytes.decode, await self.database.call(self.database.redis.smembers(self.models_key)))
+        )
 
 
 class ModelStore:
@@ -135,38 +104,77 @@ class ModelStore:
         if not store.is_open:
             raise Unreachable("this worker has not reached it yet")
         self.name, self._store, self._database = name, store, store.database
-        self._keys = [self._key(each) for each in _KEYS]
+        self._keys = [self._key(each) for each in library.KEYS]
 
     def _key(self, part: str) -> bytes:
-        return f"c3bandit:{{{self.name}}}:{part}".encode()
+        return f"{self._store.prefix}:{{{self.name}}}:{part}".encode()
 
     async def exchange(self, terms: Terms, batch: Sequence[Operation], timeout_s: float) -> Exchanged | None:
-        """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain."""
+        """Run the operations and fetch the entries that the worker lacks. None if it is not on the chain.
+
+        A full Redis still closes decisions. An operation that would fill it further gives the error.
+        """
+        try:
+            return await self._exchange(library.EXCHANGE, terms, batch, timeout_s)
+        except Full as error:
+            allowed = [each for each in batch if each.runs_when_full]
+            if not (reply := await self._exchange(library.EXCHANGE_WHEN_FULL, terms, allowed, timeout_s)):
+                return None
+            ran = iter(reply.results)
+            return replace(reply, results=[next(ran) if each.runs_when_full else error for each in batch])
+
+    async def _exchange(
+        self, script: Script, terms: Terms, batch: Sequence[Operation], timeout_s: float
+    ) -> Exchanged | None:
         arrays = [astuple(terms), *[(type(each).__name__, *astuple(each)) for each in batch]]
         # One argument, which redis-py sends far faster than many. Lua reads bytes only as strings.
         request: Any = msgpack.packb(arrays, use_bin_type=False)
         timeout_s += len(request) / _BYTES_A_SECOND
-        reply = await self._database.run(_EXCHANGE if batch else _FOLLOW, self._keys, [request], timeout_s)
+        reply = await self._database.run(script, self._keys, [request], timeout_s)
         return reply and Exchanged(*reply)
+
+    async def upload_if_large(self, edit: Edit) -> Edit:
+        """The same edit, or one that refers to its parts."""
+        if len(edit.entry) <= _PART_BYTES:
+            return edit
+        bulk = Bulk(secrets.token_hex(8), len(parts := _parts(edit.entry)))
+        for number, part in enumerate(parts):
+            await self._database.run(
+                library.UPLOAD_BULK, self._keys, [bulk.name, number, part], BULK_TIMEOUT_S
+            )
+        return replace(edit, entry=msgspec.msgpack.encode(bulk), bulk=bulk.name)
+
+    async def download(self, stored: bytes) -> bytes:
+        """A log entry that `is_bulk`, with the edit in its place. It is cut short if parts are gone."""
+        bulk, parts = (
+            msgspec.msgpack.decode(stored[ENTRY_HEAD.size :], type=Bulk),
+            [stored[: ENTRY_HEAD.size]],
+        )
+        for number in range(bulk.parts):
+            part = self._database.redis.hget(self._key("bulk"), f"{bulk.name}:{number}")
+            parts.append(await self._database.call(part, BULK_TIMEOUT_S))
+        return await asyncio.to_thread(b"".join, takewhile(bool, parts))
 
     async def confirm(self, positions: Sequence[Position]) -> None:
         """Wait until the replicas, if any, have these positions."""
         if self._database.replicas:
-            await self._database.replicate(_CONFIRM, self._keys, [x for each in set(positions) for x in each])
+            await self._database.replicate(
+                library.CONFIRM, self._keys, [x for each in set(positions) for x in each]
+            )
 
     async def run(self, script: Script, *args: Any) -> Any:
         """Run a script that starts with `COMMON`."""
         return await self._database.run(script, self._keys, args)
 
     async def counts(self) -> Counts:
-        return Counts(*await self.run(_COUNTS))
+        return Counts(*await self.run(library.COUNTS))
 
     async def page(
         self, source: Literal["history", "catalogues"], start: int, count: int
     ) -> tuple[str, int, list[bytes]]:
         """The chain's id, the index of the first entry still kept from `start` on, and the entries."""
         reply = await self._database.run(
-            _PAGE, self._keys, [source, start, count, _PART_BYTES], BULK_TIMEOUT_S
+            library.PAGE, self._keys, [source, start, count, _PAGE_BYTES], BULK_TIMEOUT_S
         )
         if not reply:
             raise unknown_model(self.name)
@@ -176,13 +184,36 @@ class ModelStore:
         self, mode: Literal["create", "restore"], version: int, edited: int, decisions: int, *sections: bytes
     ) -> bool:
         """Store a new model. False if it was to be created and exists."""
-        at, redis = Position(version, secrets.token_hex(8).encode()), self._database.redis
-        await self._database.call(redis.sadd(_MODELS, self.name))
+        at, redis = _new_position(version), self._database.redis
+        await self._database.call(redis.sadd(self._store.models_key, self.name))
         if not await self._commit([mode, *at, edited, decisions], at, sections):
             return False
-        await self._database.call(redis.sadd(_MODELS, self.name))  # a deletion may have come between
+        await self._database.call(
+            redis.sadd(self._store.models_key, self.name)
+        )  # a deletion may have come between
         await self.confirm([at])
         return True
+
+    async def rebase(
+        self,
+        mode: Literal["repair", "unlearn"],
+        made_at: Position,
+        version: int,
+        edited: int,
+        *sections: bytes,
+    ) -> bool:
+        """Replace the snapshot and the log by a model of a later `version`.
+
+        False if the settings or the catalogue have changed since `made_at`, or the log has reached `version`.
+        """
+        at = _new_position(version)
+        if is_done := await self._commit([mode, *at, edited, *made_at], at, sections):
+            await self.confirm([at])
+        return is_done
+
+    async def withdraw(self, at: Position, edited: int) -> bool:
+        """Make a log entry do nothing. `edited` is the version of the catalogue before it."""
+        return bool(await self._database.run(library.WITHDRAW, self._keys, [*at, edited], BULK_TIMEOUT_S))
 
     async def save(self, at: Position, edited: int, *sections: bytes) -> bool:
         """Store a snapshot, with the catalogue's section if that has changed since the last."""
@@ -190,33 +221,33 @@ class ModelStore:
 
     async def claim_snapshot(self, seconds: float) -> bool:
         """Whether this worker is the one to write the next snapshot."""
-        claim = self._database.redis.set(self._key("claim"), 1, nx=True, px=int(seconds * 1000))
-        return bool(await self._database.call(claim))
+        return bool(await self._database.run(library.CLAIM, [self._key("claim")], [int(seconds * 1000)]))
 
     async def _commit(self, args: list[Any], at: Position, sections: Sequence[bytes]) -> bool:
         uploads = [self._key(f"upload:{secrets.token_hex(8)}") for _ in range(2)]
+        upload = library.UPLOAD_SNAPSHOT if args[0] == "snapshot" else library.UPLOAD
         for key, section in zip(uploads, sections, strict=False):
-            starts = range(0, len(section), _PART_BYTES)
-            tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(starts))
-            for number, start in enumerate(starts):
-                part = section[start : start + _PART_BYTES]
-                await self._database.run(_UPLOAD, [key], [tag, number, part], BULK_TIMEOUT_S)
-        done = await self._database.run(_COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
+            tag = b"%d %s %d %d" % (*at, snapshot.FORMAT, len(parts := _parts(section)))
+            for number, part in enumerate(parts):
+                await self._database.run(upload, [key], [tag, number, part], BULK_TIMEOUT_S)
+        done = await self._database.run(library.COMMIT, self._keys + uploads, args, BULK_TIMEOUT_S)
         await self._database.call(self._database.redis.unlink(self._key("claim")))
+        if done == library.UPLOAD_LOST:
+            raise Unreachable("it dropped a snapshot on its way, as it does when it is short of memory")
         return bool(done)
 
     async def upgrade(self) -> None:
         """Bring the model to this release's format and learner. Each step is atomic, and may be repeated."""
-        while reply := await self._database.run(_UPGRADE, self._keys, [], BULK_TIMEOUT_S):
+        while reply := await self._database.run(library.UPGRADE, self._keys, [], BULK_TIMEOUT_S):
             format, learner, is_done = reply
             _check_not_newer("format", format, snapshot.FORMAT)
             _check_not_newer("learner", learner, LEARNER)
             if is_done:
                 return
 
-    async def load(self) -> Stored:
+    async def load(self, with_catalogue: bool = True) -> Stored:
         call, redis = self._database.call, self._database.redis
-        keys = self._key("state"), self._key("catalogue")
+        keys, tags = [self._key("state"), self._key("catalogue")][: 1 + with_catalogue], []
         for _ in range(10):
             await self.upgrade()
             if (chain := await call(redis.hget(self._key("meta"), "chain"))) is None:
@@ -227,10 +258,13 @@ class ModelStore:
                 continue
             version, chain_hash, format, _ = tags[0].split()
             data = bytearray(snapshot.header(int(format)))
-            if await self._read(keys[0], tags[0], data) and await self._read(keys[1], tags[1], data):
+            if all([await self._read(key, tag, data) for key, tag in zip(keys, tags, strict=True)]):
+                data += b"" if with_catalogue else snapshot.framed(EMPTY)
                 at = Position(int(version), chain_hash)
                 return Stored(chain.decode(), at, data, is_old=int(format) < snapshot.FORMAT)
-        raise Unreachable("the model's snapshot keeps changing, or some of its keys are gone")
+        if not all(tags):
+            raise LookupError("its snapshot is gone from Redis")
+        raise Unreachable("the model's snapshot keeps changing")
 
     async def _read(self, key: bytes, tag: bytes, data: bytearray) -> bool:
         for number in range(int(tag.split()[-1])):
@@ -245,7 +279,7 @@ class ModelStore:
     async def delete(self) -> bool:
         call, redis = self._database.call, self._database.redis
         existed = await call(redis.unlink(*self._keys, self._key("claim")))
-        await call(redis.srem(_MODELS, self.name))
+        await call(redis.srem(self._store.models_key, self.name))
         if await call(redis.exists(self._key("meta"))):  # created again meanwhile
-            await call(redis.sadd(_MODELS, self.name))
+            await call(redis.sadd(self._store.models_key, self.name))
         return bool(existed)

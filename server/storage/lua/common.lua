@@ -37,6 +37,12 @@ local function hash_at(version)
   return string.sub(call('LINDEX', LOG, whole(version - meta.head - 1)), 1, #meta.hash)
 end
 
+-- Moves the chain's hash on by an entry, and returns the entry as the log stores it.
+local function chained(entry, time)
+  set('hash', string.sub(redis.sha1hex(meta.hash .. entry), 1, #meta.hash))
+  return struct.pack(ENTRY_HEAD, meta.hash, time) .. entry
+end
+
 local function now_ms()
   local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
@@ -49,6 +55,17 @@ local function start_timing()
   for _, name in ipairs({ 'grace_ms', 'graced_to', 'misses', 'silent_ppm', 'silenced' }) do set(name, 0) end
   set('delays', cmsgpack.pack({}))
   set('compared_at', 0)
+end
+
+-- BULK holds large edits, in fields "name:part". The field "name" has the version of the edit's log entry or,
+-- until there is one, minus the time of its latest part.
+local function drop_bulk(is_unwanted)
+  local dropped = {}
+  for _, field in ipairs(call('HKEYS', BULK)) do
+    local name = string.match(field, '^[^:]*')
+    if dropped[name] == nil then dropped[name] = is_unwanted(name, tonumber(call('HGET', BULK, name))) end
+    if dropped[name] then call('HDEL', BULK, field) end
+  end
 end
 
 -- Decisions that are open and have no feedback.

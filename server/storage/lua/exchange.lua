@@ -10,6 +10,9 @@ local function keep(list, name, entry)
   set(name .. '_bytes', meta[name .. '_bytes'] + #entry)
 end
 
+-- In a full Redis the decision log stops growing, or closing decisions would free nothing.
+local history_room = IS_FULL and math.min(meta.history_bytes, terms.retention_bytes) or terms.retention_bytes
+
 -- Moves a decision whose window has closed to the decision log.
 local function settle(id, stored)
   local decided_at, _, record = unstamp(stored)
@@ -27,7 +30,15 @@ local function settle(id, stored)
     taught_by_silence = cmsgpack.pack(is_silent),
     offer = offer or NIL,
   })
-  while meta.history_bytes > terms.retention_bytes do drop_oldest(HISTORY, 'history') end
+end
+
+-- Drops the oldest of the decision log that is past its room, a part at a time. Returns whether any is left.
+local function trim_history()
+  for _ = 1, 1024 + 2 * terms.quota do
+    if meta.history_bytes <= history_room then return false end
+    drop_oldest(HISTORY, 'history')
+  end
+  return true
 end
 
 -- Settles a few decisions whose window has closed, and returns when the next one closes.
@@ -36,6 +47,7 @@ local function close_windows()
   if not due or due > now then return due end
   for _, id in ipairs(call('ZRANGE', DUE, '-inf', whole(now), 'BYSCORE', 'LIMIT', 0, terms.quota)) do
     settle(id, call('HGET', DECISIONS, id))
+    if has_moved_enough() then break end
   end
   return tonumber(call('ZRANGE', DUE, 0, 0, 'WITHSCORES')[2])
 end
@@ -92,10 +104,14 @@ end
 
 function operations.Edit(given)
   local entry, removed = given.entry, given.removed
-  if meta.changed_at > given.version then return STALE end
+  if meta.changed_at > given.version then
+    drop_bulk(function(name, version) return name == given.bulk and version < 0 end)
+    return STALE
+  end
   local at = append(entry)
+  if given.bulk ~= '' then call('HSET', BULK, given.bulk, whole(at)) end
   -- Follow the kept catalogue with its edits, until a fresh copy would be smaller than they are.
-  if meta.kept_to >= meta.edited_at and meta.kept_room > #entry then
+  if given.bulk == '' and meta.kept_to >= meta.edited_at and meta.kept_room > #entry then
     keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, at, 0) .. entry)
     set('kept_room', meta.kept_room - #entry)
     set('kept_to', at)
@@ -152,14 +168,13 @@ local due = now
 if terms.version >= meta.barrier then
   local grace_ends, window_closes = end_graces(), close_windows()
   due = grace_ends and window_closes and math.min(grace_ends, window_closes) or grace_ends or window_closes
+  if trim_history() then due = now end
 end
 save()
 
-local lacking = math.min(meta.head - terms.version, 256 + meta.head - head_before)
-local first = terms.version - meta.head
 return Exchanged {
   results = results,
-  entries = lacking > 0 and call('LRANGE', LOG, whole(first), whole(first + lacking - 1)) or {},
+  entries = entries_lacked(math.min(meta.head - terms.version, 256 + meta.head - head_before)),
   version = meta.head,
   hash = meta.hash,
   snapshot_at = meta.snapshot_at,
