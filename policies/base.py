@@ -59,7 +59,7 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     weights: Floats  # 1, or the chance that the arm was examined
     decisions: int  # 1 when a decision first teaches something, -1 when it is all taken back, else 0
     lag: int  # log entries between the decision and this report
-    # Where it is not known how far the user read: ln(1 + position), and the decay that `weights` assume.
+    # While reports leave open how far users read: ln(1 + position), and the decay that `weights` assume.
     depths: Floats = msgspec.field(default_factory=lambda: np.empty(0))
     decay: float = 0.0
 

@@ -255,7 +255,7 @@ class Model:
             _, due = self.postponed.popleft()
             self._teach(due.decision, *self._change(due))
         self._teach(decision, old, new)
-        if (decay := self.estimator.decay) is not None:
+        if self.task.has_readers and (decay := self.estimator.decay) is not None:
             if lesson.before is not None:
                 self.task.count_reading(self.curve, decision, lesson.before, -1.0)
             self.task.count_reading(self.curve, decision, lesson.after, 1.0)
@@ -268,7 +268,8 @@ class Model:
         return () if before is None else examined(decision, before), examined(decision, lesson.after)
 
     def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
-        if news := observation(decision, old, new, self.version - 1 - decision.version):
+        lag, has_depths = self.version - 1 - decision.version, self.task.has_readers and self.curve.is_needed
+        if news := observation(decision, old, new, lag, has_depths):
             fields = news.context.table.fields, news.arms.table.fields
             is_news = fields != self._settled and news.decisions > 0 and decision.version >= self.replaced
             if is_news and all([*map(Lengths.count, self.lengths, fields)]):

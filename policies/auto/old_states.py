@@ -1,5 +1,7 @@
 """Upgrades of the default policy's saved state. Their numbers describe old layouts, and never change."""
 
+from typing import Any
+
 import numpy as np
 
 from ..state import Arrays, Tree
@@ -32,12 +34,14 @@ def _from_version_1(old: Arrays) -> Tree:
         return {"chances": np.eye(13)[regime], "began_at": began_at, "aged_at": np.where(began_at, now, 0.0)}
 
     def side(name: str) -> Tree:
-        found = {path.removeprefix(f"{name}."): old[path] for path in old if path.startswith(f"{name}.")}
+        found: dict[str, Any] = {
+            path.removeprefix(f"{name}."): old[path] for path in old if path.startswith(f"{name}.")
+        }
         del found["basis.tokens.values"]
         found["basis.tokens"] = found.pop("basis.tokens.keys")
         found["basis.scales"] = dict(
             zip(("origin", "bend", "centre", "gain"), found["basis.scales"].T, strict=True)
-        )  # pyright: ignore[reportArgumentType]
+        )
         if name == "item":
             found["basis.blank"] = np.append(found["basis.blank"], 0.0)
             found["basis.groups"] = np.append(found["basis.groups"], found["basis.groups"].max() + 1)

@@ -12,7 +12,6 @@ class Examined(NamedTuple):
     position: int  # as it was shown
     outcome: float  # from 0 (bad) to 1 (good)
     weight: float = 1.0  # the chance that it was examined
-    is_known: bool = True  # if not, only the reading curve says whether the user got this far
 
 
 Stops = list[tuple[int, float]]
@@ -20,9 +19,9 @@ Stops = list[tuple[int, float]]
 
 
 @lru_cache(256)
-def run_of(count: int, outcome: float, is_known: bool = True) -> tuple[Examined, ...]:
+def run_of(count: int, outcome: float) -> tuple[Examined, ...]:
     """The first `count` positions, all with one outcome."""
-    return tuple(Examined(at, at, outcome, 1.0, is_known) for at in range(count))
+    return tuple(Examined(at, at, outcome) for at in range(count))
 
 
 def stops(chances: Iterable[tuple[int, float]]) -> Stops:

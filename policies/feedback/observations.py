@@ -14,7 +14,7 @@ from .cascade import Examined
 
 
 def observation(
-    decision: Decision, old: Sequence[Examined], new: Sequence[Examined], lag: int
+    decision: Decision, old: Sequence[Examined], new: Sequence[Examined], lag: int, has_depths: bool
 ) -> Observation | None:
     """What turns the knowledge of `old` into that of `new`, or None if they are the same."""
     if not (changes := _difference(old, new) if old else new):
@@ -22,7 +22,7 @@ def observation(
     context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
     rows, discounts, outcomes, weights, depths = _columns(tuple(changes), decision.discount, len(arms.ids))
     arms = arms if rows is None else arms.take(rows)
-    decay = decision.reading.decay if decision.reading else 0.0
+    depths, decay = depths if has_depths else depths[:0], decision.reading.decay if decision.reading else 0.0
     return Observation(context, arms, discounts, outcomes, weights, bool(new) - bool(old), lag, depths, decay)
 
 
@@ -38,7 +38,7 @@ def _columns(
     changes: tuple[Examined, ...], discount: float, size: int
 ) -> tuple[Rows | None, Floats, Floats, Floats, Floats]:
     """The arms' rows, unless they are all `size` in order, and their columns of an `Observation`."""
-    indexes, positions, outcomes, weights, known = zip(*changes, strict=True)
-    depths = [0.0 if is_known else math.log1p(at) for at, is_known in zip(positions, known, strict=True)]
+    indexes, positions, outcomes, weights = zip(*changes, strict=True)
+    depths = [*map(math.log1p, positions)]
     columns = np.array([[discount**each for each in positions], outcomes, weights, depths], float)
     return None if indexes == tuple(range(size)) else np.array(indexes), *columns  # pyright: ignore[reportReturnType]

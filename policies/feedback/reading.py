@@ -23,6 +23,7 @@ _SHAPE = np.minimum.outer(_DEPTHS, _DEPTHS)
 """The covariance of how ln θ may stray from the power: a random walk."""
 
 _MEMORY = 4_000  # clicks
+_TOLD = 20
 _NEGLIGIBLE, _LEAST_DECAY = 0.01, 0.1
 
 
@@ -49,7 +50,13 @@ class ReadingCurve:
         # For each bin, and last for what follows a first click: the clicks, and those that were expected.
         self.clicks, self.expected = [0.0] * (_BINS + 1), [0.0] * (_BINS + 1)
         self.fresh = 0.0  # clicks since the last fit
+        self.told = 0  # the latest reports in a row that said what was read
         self.reading: Reading | None = None  # None while all read down to their first click, and no further
+
+    @property
+    def is_needed(self) -> bool:
+        """If so, all reports teach the decay, since those with `seen` may be just the ones with clicks."""
+        return self.told < _TOLD
 
     def count(self, estimates: Sequence[float | None], clicks: Mapping[int, float], sign: float) -> None:
         """Add a list, or take it back. An estimate is None for an item that the model did not choose."""
@@ -87,7 +94,7 @@ class ReadingCurve:
 
     def save(self) -> Tree:
         reading = self.reading or Reading([], 0.0, 0.0)
-        sums = {"clicks": self.clicks, "expected": self.expected, "fresh": self.fresh}
+        sums = {"clicks": self.clicks, "expected": self.expected, "fresh": self.fresh, "told": self.told}
         return sums | {
             "reach": np.array(reading.reach, float),
             "after_click": reading.after_click,
@@ -100,7 +107,7 @@ class ReadingCurve:
         reach, after_click = saved.array("reach", None, low=0, high=1), saved.number("after_click", 0, 1)
         decay = saved.number("decay", 0)
         self.reading = Reading(reach.tolist(), after_click, decay) if len(reach) else None
-        self.fresh = saved.number("fresh")
+        self.fresh, self.told = saved.number("fresh"), saved.count("told")
 
 
 def _fit_shape(clicks: Floats, expected: Floats) -> Floats:
@@ -110,7 +117,7 @@ def _fit_shape(clicks: Floats, expected: Floats) -> Floats:
 
     def laplace(prior: Floats) -> tuple[Floats, float]:
         """The most likely ln factors, and the ln evidence."""
-        logs = np.zeros(size)
+        logs, duals, spread = np.zeros(size), np.zeros(size), np.eye(size)
         for _ in range(20):
             rates = expected * np.exp(logs)
             spread = np.eye(size) + rates[:, None] * prior
@@ -119,8 +126,8 @@ def _fit_shape(clicks: Floats, expected: Floats) -> Floats:
             logs += step / max(1.0, abs(step).max())
             if abs(step).max() < 1e-3:
                 break
-        fit = clicks @ logs - expected @ np.exp(logs) - duals @ logs / 2  # pyright: ignore[reportPossiblyUnboundVariable]
-        return logs, fit - np.linalg.slogdet(spread)[1] / 2  # pyright: ignore[reportPossiblyUnboundVariable]
+        fit = clicks @ logs - expected @ np.exp(logs) - duals @ logs / 2
+        return logs, fit - np.linalg.slogdet(spread)[1] / 2
 
     # Both allow for a common factor and another power, since the estimates have changed over time.
     plain = 1 + np.outer(_DEPTHS[:size], _DEPTHS[:size]) / 4

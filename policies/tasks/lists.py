@@ -22,7 +22,7 @@ from .top_k import best_list
 class Lists(Task[Catalogue]):
     kind, part, field = "list", "items", "items"
     foreign_fields = ("exclude_nodes", "source", "destination", "edges")
-    stopping_outcome = 1.0
+    stopping_outcome, has_readers = 1.0, True
     first_grace_s, least_grace_s = 30.0, 1.0
 
     def catalogue(self, whole: Edit = EMPTY) -> Catalogue:
@@ -68,27 +68,22 @@ class Lists(Task[Catalogue]):
         if decision.reading and report.seen is None and (clicks := clicks_in(decision, report)) is not None:
             results = _weighed(decision, decision.reading, report, clicks)
         elif not (report.clicked or report.outcomes is not None):
-            results = run_of(
-                len(order) if report.seen is None else min(report.seen, len(order)),
-                0.0,
-                report.seen is not None,
-            )
+            results = run_of(len(order) if report.seen is None else min(report.seen, len(order)), 0.0)
         else:
             values = dict.fromkeys(report.clicked or (), 1.0)
             values = (report.outcomes or {}) | values  # no outcome is larger than a click
             given = {at: values[key] for at, key in enumerate(map(str, order)) if key in values}
             passed = dict.fromkeys(range(_depth(decision, report, order)), 0.0)
-            is_known = report.seen is not None or clicks_in(decision, report) is None
-            results = [
-                Examined(at, at, outcome, 1.0, is_known) for at, outcome in sorted((passed | given).items())
-            ]
+            results = [Examined(at, at, outcome) for at, outcome in sorted((passed | given).items())]
         return in_decision(decision, report, results)
 
     def count_reading(
         self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
     ) -> None:
         report = report or SILENCE
-        if report.seen != 0 and (clicks := clicks_in(decision, report)) is not None:
+        clicks = clicks_in(decision, report)
+        curve.told = curve.told + 1 if report.seen is not None or clicks is None else 0
+        if report.seen != 0 and clicks is not None:
             order, estimates = _by_position(decision, report)
             where = {
                 at: clicks[key] for at, key in enumerate(map(str, order) if clicks else ()) if key in clicks
@@ -132,10 +127,10 @@ def _weighed(
     results, clicks_above, outcomes = [], 0, (report.outcomes or {}) | clicks
     for at, (each, estimate) in enumerate(zip(*_by_position(decision, report), strict=True)):
         if outcomes and (key := str(each)) in outcomes:
-            results.append(Examined(at, at, outcomes[key], 1.0, False))
+            results.append(Examined(at, at, outcomes[key]))
             clicks_above += key in clicks
         elif weight := reading.weight(at, clicks_above, estimate or 0.0):
-            results.append(Examined(at, at, 0.0, weight, False))
+            results.append(Examined(at, at, 0.0, weight))
     return results
 
 

@@ -23,7 +23,7 @@ from .task import Chosen, Inline, Question, Scorer, Task, lay_over, scored
 class Routes(Task[Graph]):
     kind, part, field = "route", "graph", "edges"
     foreign_fields = ("items", "k")
-    stopping_outcome = 0.0
+    stopping_outcome, has_readers = 0.0, False
     first_grace_s, least_grace_s = 1.0, 0.005
 
     def catalogue(self, whole: Edit = EMPTY) -> Graph:

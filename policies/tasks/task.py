@@ -61,6 +61,7 @@ class Task(Generic[C]):
     field: ClassVar[str]  # of a request or an edit, that holds its arms
     foreign_fields: ClassVar[tuple[str, ...]]  # of a request, that are for other tasks
     stopping_outcome: ClassVar[float]  # the outcome that ends its cascade
+    has_readers: ClassVar[bool]  # who may leave before the cascade ends
     first_grace_s: ClassVar[float]  # how long silence is waited out, until a report has been timed
     least_grace_s: ClassVar[float]
 
@@ -138,7 +139,7 @@ class Task(Generic[C]):
     def count_reading(
         self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
     ) -> None:
-        """Tell the curve where the clicks fell, if this task has readers."""
+        """Tell the curve where the clicks fell."""
 
     def says_stopped(self, report: Report | None) -> bool:
         """Whether the report tells of a click or a loss, which silence never does."""

@@ -91,7 +91,7 @@ class Shadows:
             0, version, 0, 0, event.discount, context.pack(), shown.pack(), chances, chances, sample=sample
         )
         if event.hides_depth:
-            report = Report(sorted(map(str, event.clicked)), shown=event.order and [*map(str, event.order)])
+            report = Report(sorted(map(str, event.clicked)), shown=[*map(str, event.order or ())] or None)
         else:
             pairs = zip(map(str, shown.ids), event.outcomes, strict=True)
             report = Report(outcomes={key: value for key, value in pairs if value is not None})

@@ -96,7 +96,7 @@ def _decision_line(sequence: int, settled: Settled) -> DecisionLine:
     decision, offer = settled.decision, settled.offer
     settled_by = "feedback" if settled.report else "silence" if settled.taught_by_silence else "nothing"
     examined = [] if settled_by == "nothing" else TASKS[decision.kind].examined(decision, settled.report)
-    results: dict[int, Any] = {each.arm: (each.position, each.outcome, each.weight) for each in examined}
+    results: dict[int, Any] = {each[0]: each[1:] for each in examined}
     reply = decision.reply("")
     chosen = [
         Shown(choice.id, features, choice.score, choice.estimate, choice.propensity, *results.get(index, ()))

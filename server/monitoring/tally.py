@@ -119,7 +119,7 @@ class Tally(msgspec.Struct, dict=True):
             self.predicted,
             self.actual,
         )
-        for arm, _, outcome, weight, _ in results:
+        for arm, _, outcome, weight in results:
             at, weight = bisect(_EDGES, estimate := estimates[arm]), sign * weight
             trials[at] += weight
             predicted[at] += weight * estimate

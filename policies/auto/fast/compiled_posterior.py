@@ -6,6 +6,7 @@ import numpy as np
 
 from ...base import Observation, Query, Scores
 from ...catalogue.features import Table
+from ...numeric.arrays import Keys, Rows
 from ...numeric.kernels import Singles, plain
 from ..coordinates.basis import Basis
 from ..coordinates.match import matches
@@ -16,7 +17,7 @@ from . import learning, scoring
 from .belief import Box, boxed
 
 
-def _parts(table: Table, basis: Basis) -> tuple[Any, ...]:
+def _parts(table: Table, basis: Basis) -> tuple[Singles, Rows, Keys, Rows]:
     """What a kernel needs to encode these rows."""
     return plain(table.numbers), table.tokens.spans, table.tokens.pool, basis.places(table.fields)
 
@@ -65,7 +66,7 @@ class CompiledPosterior(Posterior):
 
     def learn(self, observation: Observation, now: int, level_hazard: float) -> Learned:
         context, arms = observation.context.table, observation.arms.table
-        lesson = (
+        lesson: tuple[Any, ...] = (
             *_parts(context, self.context),
             *_parts(arms, self.item),
             observation.arms.keys,

@@ -78,7 +78,9 @@ def _fill(at: Contracted, ids: IdRows, item_rows: TokenRows, chunk: Chunk, block
         v, row = chunk.encoded[arm], int(chunk.id_rows[place])
         mean, variance, ceiling = 0.0, 0.0, at.steep * v[d]
         if v[d + 1]:
-            mean, variance = tokens.predict(item_rows, row_of(chunk.spans, chunk.pool, arm), at.u, scratch)
+            mean, variance = tokens.predict(
+                item_rows, row_of(chunk.spans, chunk.pool, chunk.rows[place]), at.u, scratch
+            )
             ceiling += variance
         if len(chunk.lifts):
             mean += chunk.lifts[arm]

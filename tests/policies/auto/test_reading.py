@@ -59,6 +59,22 @@ def test_a_fold_is_found_and_seen_stays_exact():
     assert weights(model, seen=4) == [1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("tells", ["clicks", "half", "always"])
+def test_it_makes_no_difference_which_reports_have_seen(tells):
+    model, rng = list_model(AUTO, list(range(12)), k=6, random_rate=0.3), np.random.default_rng(0)
+    chances = np.linspace(0.05, 0.2, 12)
+    for number in range(6_000):
+        ids = (decision := model.decide(Recommend("m", decision_id=number))).arms.ids
+        read = ids[: (rng.random() < np.arange(1, 7) ** -0.7).sum()]
+        clicked = [each for each in read if rng.random() < chances[each]][:1]
+        is_told = {"clicks": clicked, "half": rng.random() < 0.5, "always": True}[tells]
+        seen = read.index(clicked[0]) + 1 if clicked else len(read)
+        model.learn(decision, Feedback("m", 0, clicked=clicked, seen=seen if is_told else None))
+    found = estimates(model)
+    assert np.mean([found[each] for each in range(12)] / chances) == pytest.approx(1, abs=0.2)
+    assert model.curve.is_needed == (tells != "always")
+
+
 def test_a_published_policy_keeps_its_rule():
     assert weights(shallow("kl-ucb"), clicked=[]) == [1] * 5
 

@@ -18,8 +18,7 @@ def taught(decision, *reports):
     for fields in reports:
         report = TASKS[decision.kind].merge(decision, report, Feedback("m", "d", **fields))
     return [
-        (decision.arms.ids[index], *rest[:3])
-        for index, *rest in TASKS[decision.kind].examined(decision, report)
+        (decision.arms.ids[index], *rest) for index, *rest in TASKS[decision.kind].examined(decision, report)
     ]
 
 
