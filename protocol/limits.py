@@ -5,6 +5,7 @@ BODY_VALUES = 10_000_000  # numbers, strings, keys, arrays and objects
 BODY_CONTAINERS = 3_000_000  # arrays and objects
 VALUES_IN_ONE_PLACE = 2**18  # in one context or item, nulls and empty objects included
 BODY_STEP_BYTES, BODY_STEP_S = 2**16, 10.0  # the slowest that a body may come
+DECISION_BYTES = 8 * 2**20  # as it is stored
 CANDIDATES = 100_000
 BATCH_ENTRIES = 1_000
 CATALOGUE_ROWS = 1_000_000

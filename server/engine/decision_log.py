@@ -11,7 +11,7 @@ from ...policies.catalogue.items import Edit
 from ...policies.tasks import TASKS
 from ...protocol import Error, Item
 from ...protocol.log import LOG_FORMAT, CatalogueLine, DecisionLine, GapLine, LogLine, Shown
-from ..storage.records import CATALOGUE_HEAD, Settled
+from ..storage.records import CATALOGUE_HEAD, MORE, Settled
 from ..storage.store import ModelStore
 
 
@@ -65,18 +65,23 @@ async def read_page(store: ModelStore, after: Cursor, limit: int) -> tuple[bytes
     return await asyncio.to_thread(encode), Cursor(chain, start + len(settled), catalogues_at)
 
 
-async def _catalogues(store: ModelStore, start: int, needed: int) -> tuple[deque[tuple[int, bytes]], int]:
-    """The kept catalogue entries from `start` up to the version `needed`, and the index after them."""
-    found: deque[tuple[int, bytes]] = deque()
+async def _catalogues(
+    store: ModelStore, start: int, needed: int
+) -> tuple[deque[tuple[int, list[bytes]]], int]:
+    """Each kept entry's version and parts, from `start` up to the version `needed`, and the next index."""
+    found: deque[tuple[int, list[bytes]]] = deque()
     while needed >= 0:
         _, start, stored = await store.page("catalogues", start, 256)
-        versions = [int(CATALOGUE_HEAD.unpack_from(each)[0]) for each in stored]
-        wanted = [
-            (version, each) for version, each in zip(versions, stored, strict=True) if version <= needed
-        ]
-        found += wanted
-        start += len(wanted)
-        if not stored or versions[-1] >= needed:
+        for each in stored:
+            version, kind = CATALOGUE_HEAD.unpack_from(each)
+            if version > needed:
+                return found, start
+            if kind != MORE:
+                found.append((int(version), []))
+            if found:  # unless the first parts were dropped meanwhile
+                found[-1][1].append(each[CATALOGUE_HEAD.size :])
+            start += 1
+        if not stored:
             break
     return found, start
 
@@ -85,8 +90,8 @@ def _items(packed: Packed) -> list[Item]:
     return list(map(Item, packed.ids, packed.features()))
 
 
-def _catalogue_line(version: int, stored: bytes) -> CatalogueLine:
-    edit = msgspec.msgpack.decode(memoryview(stored)[CATALOGUE_HEAD.size :], type=Edit)
+def _catalogue_line(version: int, parts: list[bytes]) -> CatalogueLine:
+    edit = msgspec.msgpack.decode(b"".join(parts), type=Edit)
     return CatalogueLine(
         format=LOG_FORMAT, version=version, replace=edit.replace, items=_items(edit.arms), remove=edit.remove
     )

@@ -16,7 +16,7 @@ from ..storage.operations import Append, Decide, Merge
 from ..storage.records import Offer
 from .model_copy import ModelCopy
 
-_LARGEST_KEPT_CATALOGUE = 2**28  # it goes to Redis as one value
+_LARGEST_KEPT_CATALOGUE = 2**28
 _MANY_CANDIDATES = 2_000
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -50,7 +50,18 @@ def choose(copy: ModelCopy, request: Recommend, early: Early | None) -> tuple[De
         offer = _encode(Offer(model.settings.random_rate, given and given.arms.pack(), request.exclude))
         catalogue = not given and copy.catalogue_bytes < _LARGEST_KEPT_CATALOGUE and decision.edited
     keys = keys_of(decision.arms.ids).tobytes()
-    return decision, Decide(str(decision.id), _encode(decision), decision.version, keys, offer, catalogue)
+    _check_size(len(record := _encode(decision)) + len(offer))
+    return decision, Decide(str(decision.id), record, decision.version, keys, offer, catalogue)
+
+
+def _check_size(size: int) -> None:
+    """Redis serves nobody else while it takes one value."""
+    if size > limits.DECISION_BYTES:
+        raise Error(
+            "limit_exceeded",
+            f"The decision would take over {limits.DECISION_BYTES >> 20} MB with the features of its items, "
+            "and under `random_rate` of all inline candidates; ask for fewer, or store the candidates",
+        )
 
 
 def _explained(model: Model, request: Recommend, given: Inline | None) -> Decision:
@@ -85,4 +96,7 @@ def merge(task: Task[Any], feedback: Feedback, record: bytes, before: bytes) -> 
 
 def lesson(model: Model, request: Observe, early: Early | None) -> Append | None:
     lesson = model.observe(request, _inline(model, request, early))
-    return lesson and Append(_encode(lesson))
+    if lesson is None:
+        return None
+    _check_size(len(entry := _encode(lesson)))
+    return Append(entry)

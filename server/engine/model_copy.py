@@ -14,7 +14,7 @@ from ...protocol import Error
 from ..storage.database import BULK_TIMEOUT_S, TIMEOUT_S, Unreachable
 from ..storage.operations import Compare, Exchanged, KeepCatalogue, Operation, Terms
 from ..storage.records import Position, Stored, is_bulk
-from ..storage.store import ModelStore
+from ..storage.store import PART_BYTES, ModelStore
 from .gather import Gatherer
 from .model_state import LARGE_BYTES, Follower, LoadFollower, ModelState, Omissions, cause_of
 
@@ -53,7 +53,7 @@ class ModelCopy(ModelState):
         self.changing = asyncio.Lock()  # this worker's edits take turns, so only other workers' can clash
         self.writing_much = asyncio.Lock()  # so do large decisions, since many in one script hold Redis up
         self._exchanges, self._confirmations = Gatherer(self._exchange), Gatherer(self._confirm)
-        self._keeping: tuple[int, asyncio.Future[Any]] | None = None
+        self._keeping: asyncio.Task[None] | None = None
         self._hung: Unreachable | None = None
         self._snapshot_at, self._log_bytes, self._is_snapshot_old = stored.at.version, 0, stored.is_old
         self._snapshot_bytes = self._catalogue_bytes = len(stored.data)
@@ -178,11 +178,19 @@ class ModelCopy(ModelState):
 
     async def keep_catalogue(self) -> None:
         """Give the decision log a copy of the catalogue as it is now."""
-        async with self._catalogue_lock:
-            if self._keeping is None or self._keeping[0] != self.model.edited or self._keeping[1].done():
-                entry = msgspec.msgpack.encode(await asyncio.to_thread(self.model.catalogue.as_edit))
-                self._keeping = self.model.edited, self.submit(KeepCatalogue(entry, self.model.edited))
-        await asyncio.shield(self._keeping[1])
+
+        def encode() -> tuple[int, bytes]:
+            return self.model.edited, msgspec.msgpack.encode(self.model.catalogue.as_edit())
+
+        async def keep() -> None:
+            version, data = await self.read_catalogue(encode)
+            for part, start in enumerate(range(0, len(data), PART_BYTES)):
+                end = start + PART_BYTES
+                await self.submit(KeepCatalogue(data[start:end], version, part, end >= len(data), len(data)))
+
+        if self._keeping is None or self._keeping.done():
+            self._keeping = asyncio.create_task(keep())
+        await asyncio.shield(self._keeping)
 
     async def sections(self, with_catalogue: bool, **attachments: bytes) -> tuple[Position, int, list[bytes]]:
         """The position, the catalogue's version, and a snapshot there whose sections are sure to load."""

@@ -7,7 +7,7 @@ from ...policies.feedback.reports import SILENCE, Lesson
 from ...policies.model import LEARNER, Held
 from . import operations
 from .operations import Exchanged, Operation, Terms
-from .records import CATALOGUE_HEAD, ENTRY_HEAD, Settled
+from .records import CATALOGUE_HEAD, COPY, EDIT, ENTRY_HEAD, MORE, Settled
 from .scripts import Script, builder, constants, encoder, lua, reader
 
 KEYS = (
@@ -23,7 +23,9 @@ COMMON = (
 )
 """The first parts of every script on a model."""
 
-_ENTRIES = constants(HELD_ENTRY=msgspec.msgpack.encode(Held()), CATALOGUE_HEAD=CATALOGUE_HEAD)
+_ENTRIES = constants(
+    HELD_ENTRY=msgspec.msgpack.encode(Held()), CATALOGUE_HEAD=CATALOGUE_HEAD, EDIT=EDIT, COPY=COPY, MORE=MORE
+)
 _READERS = (
     f"{kind.__name__} = {reader(kind.__struct_fields__, skip=1)}" for kind in Operation.__subclasses__()
 )

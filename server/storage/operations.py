@@ -79,10 +79,13 @@ class Configure(Operation, frozen=True):
 
 
 class KeepCatalogue(Operation, frozen=True):
-    """Gives the decision log a whole copy of the catalogue."""
+    """Gives the decision log one part of a whole copy of the catalogue."""
 
-    entry: bytes
+    data: bytes
     version: int
+    part: int
+    is_last: bool
+    size: int  # of all parts
 
 
 class Compare(Operation, frozen=True):

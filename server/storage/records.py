@@ -15,7 +15,9 @@ ENTRY_HEAD = struct.Struct(f"<{HASH_BYTES}sd")
 """A log entry starts with the hash of the chain up to it, and its time in milliseconds."""
 
 CATALOGUE_HEAD = struct.Struct("<dB")
-"""A kept catalogue entry starts with its version, and 1 if it is a whole copy."""
+"""A kept catalogue entry starts with its version and its kind."""
+EDIT, COPY, MORE = range(3)
+"""The kinds: a change, the first part of a whole copy, and a further part."""
 
 
 class Position(NamedTuple):

@@ -23,13 +23,13 @@ from .operations import Edit, Exchanged, Operation, Terms
 from .records import ENTRY_HEAD, Bulk, Counts, Position, Stored
 from .scripts import Script
 
-_PART_BYTES = 2**20  # Redis serves nobody else while it takes one
+PART_BYTES = 2**20  # Redis serves nobody else while it takes one
 _PAGE_BYTES = 8 * 2**20
 _BYTES_A_SECOND = 2**22  # slow enough that a large write never passes for a hung Redis
 
 
 def _parts(data: bytes) -> list[memoryview]:
-    return [memoryview(data)[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
+    return [memoryview(data)[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES)]
 
 
 def _new_position(version: int) -> Position:
@@ -135,7 +135,7 @@ class ModelStore:
 
     async def upload_if_large(self, edit: Edit) -> Edit:
         """The same edit, or one that refers to its parts."""
-        if len(edit.entry) <= _PART_BYTES:
+        if len(edit.entry) <= PART_BYTES:
             return edit
         bulk = Bulk(secrets.token_hex(8), len(parts := _parts(edit.entry)))
         for number, part in enumerate(parts):

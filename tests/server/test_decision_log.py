@@ -1,7 +1,12 @@
-import msgspec
+import json
 
-from c3bandit.client import Item, Recommend
+import msgspec
+import numpy as np
+import pytest
+
+from c3bandit.client import Columns, Error, Item, Recommend
 from c3bandit.protocol.log import CatalogueLine, DecisionLine, GapLine, LogLine
+from c3bandit.server.storage.records import CATALOGUE_HEAD, COPY
 from support.processes import eventually
 
 
@@ -55,3 +60,30 @@ def test_a_reader_is_told_what_it_missed(client, name):
 
     client.restore_model(name, client.export_model(name))
     assert read(client, name, cursor)[0] == [GapLine(format=1, missed=None)]
+
+
+def test_a_large_catalogue_reaches_the_log_whole_past_a_copy_that_was_cut_short(redis_server, client, name):
+    client.put_model(name, kind="list", k=1, random_rate=0.5, feedback_window_s=0.1)
+    matrix = np.arange(900_000, dtype="f4").reshape(-1, 300)
+    first = client.put_items(name, ["gone"]).version
+    # As a worker leaves it that is killed after the first part of a copy.
+    part, prefix = CATALOGUE_HEAD.pack(first, COPY) + b"half", f"c3bandit:{{{name}}}:"
+    redis_server.client.rpush(prefix + "catalogues", part)
+    state = {"keeping": first, "keeping_parts": 1, "catalogues_bytes": len(part)}
+    redis_server.client.hset(prefix + "meta", mapping=state)
+
+    client.put_items(name, Columns.of(range(3_000), matrix))
+    assert all(reply.recorded for reply in client.recommend_batch([Recommend(name)] * 3))
+    eventually(lambda: client.get_model(name).stats.pending == 0)
+    catalogue, *decisions = map(json.loads, client.read_log(name).lines.splitlines())
+    assert [item["features"] for item in catalogue["items"]] == matrix.tolist()
+    assert [each["catalogue"] for each in decisions] == [catalogue["version"]] * 3
+    assert redis_server.client.llen(prefix + "catalogues") == 4
+    client.delete_model(name)
+
+
+def test_a_decision_too_large_to_store_is_refused(client, name):
+    client.put_model(name, kind="list", random_rate=0.1)
+    with pytest.raises(Error, match="8 MB"):
+        client.recommend(name, items=Columns.of(range(3_000), np.ones((3_000, 800))))
+    assert client.get_model(name).stats.decisions == 0

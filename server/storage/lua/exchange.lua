@@ -112,7 +112,7 @@ function operations.Edit(given)
   if given.bulk ~= '' then call('HSET', BULK, given.bulk, whole(at)) end
   -- Follow the kept catalogue with its edits, until a fresh copy would be smaller than they are.
   if given.bulk == '' and meta.kept_to >= meta.edited_at and meta.kept_room > #entry then
-    keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, at, 0) .. entry)
+    keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, at, EDIT) .. entry)
     set('kept_room', meta.kept_room - #entry)
     set('kept_to', at)
   end
@@ -135,17 +135,28 @@ function operations.Configure(given)
   return at
 end
 
--- The oldest copies go when there is no room, each with the edits that follow it.
+-- A copy comes in parts, from any workers, and counts once its last part is there. The oldest copies go when
+-- there is no room, each with the entries that follow it.
 function operations.KeepCatalogue(given)
-  if given.version <= meta.kept_to then return DONE end
-  while meta.catalogues_bytes > 0 and (meta.catalogues_bytes > terms.retention_bytes
-      or select(2, struct.unpack(CATALOGUE_HEAD, call('LINDEX', CATALOGUES, 0))) == 0) do
-    drop_oldest(CATALOGUES, 'catalogues')
+  local keeping, parts = meta.keeping or -1, meta.keeping_parts or 0
+  if given.version <= meta.kept_to or given.version < keeping then return DONE end
+  if given.version > keeping and given.part == 0 then
+    for _ = 1, parts do set('catalogues_bytes', meta.catalogues_bytes - #call('RPOP', CATALOGUES)) end
+    while meta.catalogues_bytes > 0 and (meta.catalogues_bytes > terms.retention_bytes
+        or select(2, struct.unpack(CATALOGUE_HEAD, call('LINDEX', CATALOGUES, 0))) ~= COPY) do
+      drop_oldest(CATALOGUES, 'catalogues')
+    end
+    set('keeping', given.version)
+  elseif given.version > keeping or given.part ~= parts then
+    return DONE
   end
-  keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, given.version, 1) .. given.entry)
-  set('kept_from', given.version)
-  set('kept_to', given.version)
-  set('kept_room', math.max(#given.entry, 65536))
+  keep(CATALOGUES, 'catalogues', struct.pack(CATALOGUE_HEAD, given.version, given.part == 0 and COPY or MORE) .. given.data)
+  set('keeping_parts', given.is_last and 0 or given.part + 1)
+  if given.is_last then
+    set('kept_from', given.version)
+    set('kept_to', given.version)
+    set('kept_room', math.max(given.size, 65536))
+  end
   return DONE
 end
 

@@ -16,6 +16,10 @@ if meta.edited_at == version then
     set('catalogues_bytes', meta.catalogues_bytes - #call('RPOP', CATALOGUES))
   end
   set('kept_to', -1)
+  if (meta.keeping or -1) >= version then
+    set('keeping', -1)
+    set('keeping_parts', 0)
+  end
 end
 set('rewrites', (meta.rewrites or 0) + 1)
 save()
