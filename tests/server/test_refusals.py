@@ -6,7 +6,7 @@ import socket
 import msgspec
 import pytest
 
-from c3bandit.client import Client, Item
+from c3bandit.client import Client, Item, Observe
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +16,9 @@ def client(server):
         connected.put_items("list", [Item("a", [1, 2]), "b"])
         connected.recommend("list", [1.0], decision_id="done")
         connected.feedback("list", "done", clicked=[])
+        connected.observe_batch(
+            [Observe("list", [1.0], decision_id=i, shown=["a"], seen=1) for i in range(100)]
+        )
         connected.put_model("route", kind="route")
         connected.put_graph("route", [{"id": "e", "source": "s", "target": "t"}], directed=True)
         connected.put_model("empty", kind="list")
@@ -79,7 +82,7 @@ CASES = [
     ("POST /recommend", {"model": "list", "context": {"x": math.nan}}, 422, "invalid_features", "NaN"),
     ("POST /recommend", {"model": "list", "context": nested(9)}, 422, "limit_exceeded", "8"),
     ("POST /recommend", {"model": "list", "source": "s"}, 422, "wrong_kind", "source"),
-    ("POST /recommend", {"model": "list", "min_version": 99}, 409, "version_timeout", "99"),
+    ("POST /recommend", {"model": "list", "min_version": 999}, 409, "version_timeout", "999"),
     ("POST /recommend", {"model": "empty"}, 422, "no_items", "items"),
     ("POST /recommend", {"model": "route"}, 422, "invalid_request", "source"),
     ("POST /recommend", ENDS | {"destination": "x"}, 422, "unknown_node", "destination"),
