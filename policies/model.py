@@ -259,7 +259,8 @@ class Model:
             if lesson.before is not None:
                 self.task.count_reading(self.curve, decision, lesson.before, -1.0)
             self.task.count_reading(self.curve, decision, lesson.after, 1.0)
-            self.curve.revise(decay)
+            if lesson.after is not None and self.task.says_stopped(lesson.after):
+                self.curve.revise(decay)
         return True
 
     def _change(self, lesson: Lesson) -> tuple[Sequence[Examined], Sequence[Examined]]:

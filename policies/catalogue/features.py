@@ -81,7 +81,7 @@ def column_keys(fields: tuple[Field, ...]) -> Keys:
 
 def keys_of(ids: Sequence[Any]) -> Keys:
     """The 64-bit key of each id. 42 and "42" share one."""
-    return np.fromiter((hash64(str(each).encode()) for each in ids), _KEY, len(ids))
+    return np.array([hash64(str(each).encode()) for each in ids], _KEY)
 
 
 def token(name: str, value: str) -> int:

@@ -60,11 +60,15 @@ class ReadingCurve:
 
     def count(self, estimates: Sequence[float | None], clicks: Mapping[int, float], sign: float) -> None:
         """Add a list, or take it back. An estimate is None for an item that the model did not choose."""
-        above, reading = 0, self.reading
+        above, reading, expected = 0, self.reading, self.expected
+        if not clicks:
+            for at, estimate in zip(_BIN_OF, estimates, strict=False):
+                expected[at] += sign * (estimate or 0.0)
+            return
         for position, estimate in enumerate(estimates):
             if estimate is not None:
                 at = _BINS if above else _BIN_OF[position]
-                self.expected[at] += sign * estimate * (reading.at(position) if above and reading else 1)
+                expected[at] += sign * estimate * (reading.at(position) if above and reading else 1)
                 if position in clicks:
                     self.clicks[at] += sign * clicks[position]
                     self.fresh += sign * clicks[position]

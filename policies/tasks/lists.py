@@ -91,7 +91,9 @@ class Lists(Task[Catalogue]):
             curve.count(estimates, where, sign)
 
     def says_stopped(self, report: Report | None) -> bool:
-        return report is not None and bool(report.clicked or any((report.outcomes or {}).values()))
+        return report is not None and bool(
+            report.clicked or (report.outcomes and any(report.outcomes.values()))
+        )
 
     def reward(self, stops: Stops, discount: float) -> float:
         """γ^position of the first click, or 0."""

@@ -106,10 +106,13 @@ class Decisions:
         stored = [guess, NO_REPORT] if guess else await copy.submit(Read(key))
         while stored:
             try:
-                is_large = is_large or len(stored[0]) > LARGE_BYTES
-                merge = await copy.turns.run(
-                    jobs.merge, copy.model.task, feedback, *stored, is_large=is_large
-                )
+                if guess and not is_large:  # a remembered decision is small, and merging needs no turn
+                    merge = jobs.merge(copy.model.task, feedback, *stored)
+                else:
+                    is_large = is_large or len(stored[0]) > LARGE_BYTES
+                    merge = await copy.turns.run(
+                        jobs.merge, copy.model.task, feedback, *stored, is_large=is_large
+                    )
             except Error:
                 if stored == (stored := await copy.submit(Read(key))):
                     raise

@@ -11,7 +11,7 @@ from ...protocol.messages import Batch
 from ..engine.decisions import Decisions
 from ..service import Service
 from .codecs import Body, Codec, as_error, problem
-from .parsing import LARGE_BYTES, Parser
+from .parsing import LARGE_BYTES, SMALL_BYTES, Parser
 
 _ENTRIES_AT_ONCE = 100
 _LONGEST_TURN_S = 0.05
@@ -43,7 +43,12 @@ class Calls:
         self._waiting = 0
         self._turns = asyncio.Semaphore(3)
 
-    async def answer(self, call: Call, body: Body, given: Codec, accepted: Codec) -> object:
+    def answer(self, call: Call, body: Body, given: Codec, accepted: Codec) -> Awaitable[object]:
+        if len(body) <= SMALL_BYTES and not call.single:
+            return call.method(self._decisions, given.decode(body, call.request), False)
+        return self._answer_in_turns(call, body, given, accepted)
+
+    async def _answer_in_turns(self, call: Call, body: Body, given: Codec, accepted: Codec) -> object:
         if call.single:
             batch = await self._parser.parse(body, Batch[msgspec.Raw], given)
             return await self._batch(call.single, batch.requests, given, accepted)

@@ -7,7 +7,7 @@
 local TIMED, COVERED, MARGIN = 32, 0.9, 2 -- the grace is MARGIN times what covers that share of the last stops
 local CROWD = 64 -- decisions in their grace; a lead of fewer biases nothing
 local MISS_MEMORY, RARELY_SILENT_PPM = 100, 100000
-local AT_ONCE = 256
+local AT_ONCE, PAGE = 256, 16
 
 local function grace_ms()
   local grace = meta.grace_ms > 0 and math.max(meta.grace_ms, terms.least_grace_ms) or terms.first_grace_ms
@@ -66,9 +66,9 @@ local function learn_as_it_stands(id, record, report, may_be_silent)
   return report
 end
 
-local function end_grace(id, decided_at)
+local function end_grace(id, decided_at, any_held)
   local report = call('HGET', REPORTS, id)
-  if report and call('SISMEMBER', HELD, id) == 0 then return end
+  if report and not (any_held and call('SISMEMBER', HELD, id) == 1) then return end
   local stored = call('HGET', DECISIONS, id)
   if not stored then return end
   local stamped_at, _, record = unstamp(stored)
@@ -79,16 +79,21 @@ end
 
 -- Ends the graces that have run out, and returns when the next one does.
 local function end_graces()
-  local grace = grace_ms()
-  for count = 0, AT_ONCE do
-    local entry = call('LINDEX', GRACES, 0)
-    if not entry then return nil end
-    local decided_at, start = struct.unpack(TIME, entry)
-    -- A time in the future means that the clock was set back.
-    if decided_at <= now and now < decided_at + grace then return decided_at + grace end
-    if count == AT_ONCE or count > 0 and has_moved_enough() then return now end
-    call('LPOP', GRACES)
-    set('graced_to', math.min(decided_at, now))
-    end_grace(string.sub(entry, start), decided_at)
+  local grace, any_held = grace_ms(), call('EXISTS', HELD) == 1
+  for _ = 1, AT_ONCE / PAGE do
+    local page, ended, due = call('LRANGE', GRACES, 0, PAGE - 1), 0, nil
+    for _, entry in ipairs(page) do
+      local decided_at, start = struct.unpack(TIME, entry)
+      -- A time in the future means that the clock was set back.
+      if decided_at <= now and now < decided_at + grace then due = decided_at + grace end
+      if ended > 0 and has_moved_enough() then due = now end
+      if due then break end
+      set('graced_to', math.min(decided_at, now))
+      end_grace(string.sub(entry, start), decided_at, any_held)
+      ended = ended + 1
+    end
+    if ended > 0 then call('LTRIM', GRACES, ended, -1) end
+    if ended < PAGE then return due end
   end
+  return now
 end
