@@ -36,6 +36,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     rows: Rows  # the arms that compete, ascending
     draw: Draw
     top: int | None = None  # if set, arms that cannot be among the `top` best may be left out
+    is_conjunctive: bool = False  # every chosen arm must succeed, as on a route
 
 
 class Scores(NamedTuple):

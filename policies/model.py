@@ -143,8 +143,10 @@ class Model:
         draw, context = Draw(self.settings.seed or 0, decision_id), Arms.of_context(request.context)
         check_lengths(context.table.fields, self.lengths[0].fixed, "context")
 
+        is_conjunctive = not self.task.stopping_outcome
+
         def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            return self.policy.score(self.estimator, Query(context, arms, rows, draw, top))
+            return self.policy.score(self.estimator, Query(context, arms, rows, draw, top, is_conjunctive))
 
         return draw, context, score
 

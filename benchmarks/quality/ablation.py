@@ -29,7 +29,8 @@ MECHANISMS = {
     "The rival": ("shifting", {"change.Contest._fall": lambda contest: contest.incumbent.excuse_ids()}),
     "A wider prior for newcomers": ("hit", {"posterior.posterior.Posterior.welcome": lambda *_: None}),
     "Jitter": ("delayed", {"exploration.HALF_JITTER_LAG": np.inf}),
-    "A radius that depends on η̄": ("mesh", {"exploration.CAUTION": 0, "exploration.RADIUS": 0.93}),
+    "A radius that grows with η̄": ("flaky", {"exploration.SKEW": 0}),
+    "Half the radius for links": ("mesh", {"exploration.LINK_SHARE": 1}),
     "A horizon that grows": ("long", {"exploration.PAYBACK": 0}),
 }
 """The world that calls for each, and the patches that take it out."""

@@ -5,14 +5,16 @@ import math
 from ..numeric.kernels import inlined
 from .posterior.posterior import Posterior
 
-RADIUS, CAUTION = 0.78, 0.12
+RADIUS, SKEW = 0.78, 0.12
+LINK_SHARE = 0.5  # the bonuses of a route's links add up
 HEAD_START, PAYBACK = 100.0, 0.5
 HALF_JITTER_LAG = 50
 
 
-def radius(posterior: Posterior) -> float:
-    """r. Where most outcomes are good, an unknown arm has little to gain and much to lose."""
-    return RADIUS * math.exp(-CAUTION * posterior.scalars["pivot"].item())
+def radius(posterior: Posterior, is_conjunctive: bool) -> float:
+    """r. It is wider where one outcome is rare, since a few of those can then mislead for long."""
+    r = RADIUS * math.exp(SKEW * abs(posterior.scalars["pivot"].item()))
+    return r * LINK_SHARE if is_conjunctive else r
 
 
 def horizon(posterior: Posterior) -> float:

@@ -68,7 +68,7 @@ def arm(posterior, context, arms, row, scale=1.0):
     is_unusual = ids["regimes"]["began_at"][ids["keys"] == arms.keys[row]].any()
     estimate = chances @ by_regime if is_unusual else by_regime[shift == OFFSETS].item()
 
-    r = scale * exploration.RADIUS * np.exp(-exploration.CAUTION * scalars["pivot"])
+    r = scale * exploration.RADIUS * np.exp(exploration.SKEW * abs(scalars["pivot"]))
     h = exploration.HEAD_START + exploration.PAYBACK * scalars["typical"]
     hope = link(mean + shift + max(level, 0) + r * np.sqrt(variance * np.log(1 + h * variance)))[0]
     return Arm(mean + shift + level, estimate, ndtr(max(hope, hope / np.sqrt(1 + common))))

@@ -57,7 +57,7 @@ class CompiledPosterior(Posterior):
                 matched * self.scalars["match"].item() if len(matched) else matched,
                 query.rows,
                 query.top or len(query.rows),
-                scale * radius(self),
+                scale * radius(self, query.is_conjunctive),
                 horizon(self),
                 jitter,
                 np.uint64(query.draw.salt),

@@ -42,6 +42,17 @@ def test_a_list_earns_the_discount_of_its_first_click():
     assert sum(tally.predicted) == pytest.approx(sum(decision.estimates))
 
 
+def test_only_the_first_position_counts_as_first():
+    decision = (model := list_model()).decide(request_for(model, 0))
+    ids = decision.arms.ids
+    reports = (
+        {"outcomes": {ids[0]: 1}},
+        {"outcomes": {ids[1]: 1, ids[2]: 0}},
+        {"shown": ["ad", *ids], "clicked": ids[:1]},
+    )
+    assert [teach(Tally(), model, decision, report).sides[0].first for report in reports] == [1, 0, 0]
+
+
 def test_silence_is_an_outcome_and_a_withdrawn_list_is_none():
     model = list_model()
     tally = teach(Tally(), model, model.decide(request_for(model, 0)), None)
