@@ -83,7 +83,7 @@ def test_wide_embeddings_keep_their_principal_directions_within_the_budget():
     table = Table.of_matrix((latent @ rng.normal(size=(10, 768)) + rng.normal(size=(400, 768))).astype("f4"))
     context, item = fit_bases(sample_of(table), sample_of(table))
     assert len(context) * (len(item) - item.has_depth) <= MOST_WEIGHTS
-    unexplained = np.linalg.lstsq(item.encode(table)[:, :NORM], latent)[1] / 400
+    unexplained = np.linalg.lstsq(item.encode(table)[:, : NORM - item.has_depth], latent)[1] / 400
     assert unexplained.max() < 0.01
 
 
