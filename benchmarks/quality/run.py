@@ -108,13 +108,13 @@ def million():
 
 
 def scales():
-    """Regret in every world at each `scale`, and that of a policy that uses no features."""
-    policies = [*({"name": AUTO, "scale": scale} for scale in (0, 0.5, 1, 2)), "thompson"]
-    row("World", "Rounds", "0", "0.5", "1", "2", "1 against the best", "thompson")
+    """Regret in every world at each `scale`."""
+    policies = [{"name": AUTO, "scale": scale} for scale in (0, 0.5, 1, 2)]
+    row("World", "Rounds", "0", "0.5", "1", "2", "1 against the best")
     for name, case in (CASES | OTHER_CASES | HELD_OUT_CASES).items():
         if case.world(0).knows_truth and name != "long":
-            *ours, thompson = mean_results(case, *policies)
-            row(name, case.rounds, *ours, f"{ours[2] / min(ours):.2f}", thompson)
+            ours = mean_results(case, *policies)
+            row(name, case.rounds, *ours, f"{ours[2] / min(ours):.2f}")
 
 
 def ablation():

@@ -47,7 +47,9 @@ def choose(copy: ModelCopy, request: Recommend, early: Early | None) -> tuple[De
     given = _inline(model, request, early) if request.items or request.edges else None
     decision = _explained(model, request, given) if request.explain else model.decide(request, given)
     if model.settings.random_rate:
-        offer = _encode(Offer(model.settings.random_rate, given and given.arms.pack(), request.exclude))
+        if candidates := given and given.arms.pack():
+            _check_size(len(candidates.matrix) + sum(map(len, candidates.named)))  # before a long encoding
+        offer = _encode(Offer(model.settings.random_rate, candidates, request.exclude))
         catalogue = not given and copy.catalogue_bytes < _LARGEST_KEPT_CATALOGUE and decision.edited
     keys = keys_of(decision.arms.ids).tobytes()
     _check_size(len(record := _encode(decision)) + len(offer))
