@@ -15,6 +15,7 @@ from ..protocol import (
     Error,
     Feedback,
     Id,
+    Interaction,
     Item,
     ModelInfo,
     Observe,
@@ -23,10 +24,12 @@ from ..protocol import (
     Recommend,
     Recommendation,
     Settings,
+    User,
 )
 from ..protocol.items import Edited, GraphPage, ItemsPage, plain
 from ..protocol.log import CURSOR_HEADER
 from ..protocol.messages import ModelList
+from ..protocol.routes import Estimate, Estimates, Order
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,6 +76,12 @@ def _identified(request: Recommend) -> Recommend:
     return msgspec.structs.replace(request, decision_id=secrets.token_urlsafe(12))
 
 
+def _identified_interaction(request: Interaction) -> Interaction:
+    if request.interaction_id is not None:
+        return request
+    return msgspec.structs.replace(request, interaction_id=secrets.token_urlsafe(12))
+
+
 def _single(
     path: str, message: Callable[P, Any], reply: type[T], prepare: Any = None
 ) -> Callable[P, Call[T]]:
@@ -89,6 +98,7 @@ def _single(
 recommend = _single("/recommend", Recommend, Recommendation, _identified)
 feedback = _single("/feedback", Feedback, Receipt)
 observe = _single("/observe", Observe, Receipt)
+interact = _single("/interactions", Interaction, Receipt, _identified_interaction)
 
 
 def _batch(path: str, requests: Sequence[Any], reply: type[T]) -> Call[list[T | Problem]]:
@@ -112,6 +122,10 @@ def feedback_batch(requests: Sequence[Feedback]) -> Call[list[Receipt | Problem]
 
 def observe_batch(requests: Sequence[Observe]) -> Call[list[Receipt | Problem]]:
     return _batch("/observe", requests, Receipt)
+
+
+def interact_batch(requests: Sequence[Interaction]) -> Call[list[Receipt | Problem]]:
+    return _batch("/interactions", list(map(_identified_interaction, requests)), Receipt)
 
 
 def put_model(name: str, settings: Settings | None = None, /, **fields: Any) -> Call[ModelInfo]:
@@ -141,9 +155,14 @@ def put_items(name: str, items: GivenItems) -> Call[Edited]:
     return Call("PUT", _model(name, "/items"), _encode({"items": items}), _reading(Edited))
 
 
-def patch_items(name: str, items: GivenItems = (), remove: Sequence[Id] = ()) -> Call[Edited]:
+def patch_items(
+    name: str, items: GivenItems = (), remove: Sequence[Id] = (), forget: Sequence[Id] = ()
+) -> Call[Edited]:
     return Call(
-        "PATCH", _model(name, "/items"), _encode({"items": items, "remove": remove}), _reading(Edited)
+        "PATCH",
+        _model(name, "/items"),
+        _encode({"items": items, "remove": remove, "forget": forget}),
+        _reading(Edited),
     )
 
 
@@ -157,14 +176,40 @@ def put_graph(name: str, edges: GivenEdges, *, directed: bool) -> Call[Edited]:
     )
 
 
-def patch_graph(name: str, edges: GivenEdges = (), remove: Sequence[Id] = ()) -> Call[Edited]:
+def patch_graph(
+    name: str, edges: GivenEdges = (), remove: Sequence[Id] = (), forget: Sequence[Id] = ()
+) -> Call[Edited]:
     return Call(
-        "PATCH", _model(name, "/graph"), _encode({"edges": edges, "remove": remove}), _reading(Edited)
+        "PATCH",
+        _model(name, "/graph"),
+        _encode({"edges": edges, "remove": remove, "forget": forget}),
+        _reading(Edited),
     )
 
 
 def get_graph(name: str) -> Call[GraphPage]:
     return Call("GET", _model(name, "/graph"), None, _reading(GraphPage))
+
+
+def estimates(name: str, order: Order = "worst", limit: int = 20) -> Call[list[Estimate]]:
+    """What is known of single links or items."""
+    path = _model(name, f"/estimates?{urlencode({'order': order, 'limit': limit})}")
+    return Call("GET", path, None, lambda body, _: _decoder(Estimates).decode(body).estimates)
+
+
+def _user(name: str, user: Id) -> str:
+    # Dots are escaped too, or the user ".." would name the model.
+    return _model(name, f"/users/{quote(str(user), safe='').replace('.', '%2E')}")
+
+
+def get_user(name: str, user: Id) -> Call[User]:
+    """All that the model holds about a user."""
+    return Call("GET", _user(name, user), None, _reading(User))
+
+
+def delete_user(name: str, user: Id) -> Call[None]:
+    """Erase it."""
+    return Call("DELETE", _user(name, user), None, lambda *_: None)
 
 
 def export_model(name: str) -> Call[bytes]:

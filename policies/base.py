@@ -111,6 +111,9 @@ class Estimator:
     def prune(self, stored: Keys) -> None:
         """Called now and then: forget long-gone ids, but none of the `stored` ones."""
 
+    def forget(self, keys: Keys) -> None:
+        """Drop what was learned about these ids."""
+
     def admit(self, context: Arms, arms: Arms) -> None:
         """Raise `Error` for features that this estimator cannot learn from."""
 
@@ -139,6 +142,11 @@ class Policy(msgspec.Struct, Generic[E], frozen=True, forbid_unknown_fields=True
     def score(self, estimator: E, query: Query) -> Scores:
         """Must leave the estimator as it is, and take all randomness from `query.draw`."""
         raise NotImplementedError
+
+    def exploit(self, estimator: E, query: Query) -> Scores:
+        """Scores with no exploration: the estimates."""
+        rows, estimate, _ = self.score(estimator, msgspec.structs.replace(query, top=None))
+        return Scores(rows, estimate, estimate.copy())
 
     @property
     def random_rate(self) -> float:

@@ -6,8 +6,15 @@ from typing import Literal
 import msgspec
 
 from ..protocol import Choice, Id, Recommendation
+from .behaviour.visit import Visit
 from .catalogue.arms import Packed
 from .feedback.reading import Reading
+
+
+class Route(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What only a route's decision holds."""
+
+    value: float | None = None  # of a delivery
 
 
 class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -29,6 +36,11 @@ class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
     observed: bool = False  # someone else chose it
     learns_silence: bool = False  # kept, as the discount is
     reading: Reading | None = None  # the curve by which feedback without `seen` is weighed
+    values: list[float] | None = None  # of each item's success, if the list has a `value` or a `cost`
+    costs: list[float] | None = None  # of trying each arm, if there is a `cost`
+    visit: Visit | None = None
+    secret: bytes = b""  # what a browser's token must hold
+    route: Route | None = None
 
     @property
     def kind(self) -> Literal["list", "route"]:
@@ -37,9 +49,9 @@ class Decision(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True,
     def reply(self, model: str, recorded: bool = True) -> Recommendation:
         ids, is_list = self.arms.ids, self.kind == "list"
         propensities = self.propensities or [1.0 if is_list else None] * len(ids)
-        choices = list(
-            map(Choice, ids, self.scores, self.estimates, propensities, self.explain or [None] * len(ids))
-        )
+        absent = [None] * len(ids)
+        rest = self.explain or absent, self.values or absent, self.costs or absent
+        choices = list(map(Choice, ids, self.scores, self.estimates, propensities, *rest))
         if is_list:
             return Recommendation(self.id, model, self.version, recorded, choices, holdout=self.holdout)
         delivery = float(math.prod(self.estimates))

@@ -15,7 +15,7 @@ from ..protocol.errors import quote
 from ..protocol.items import Change, plain
 from .base import Draw, Policy, Query, Scores
 from .catalogue.arms import Arms
-from .catalogue.features import Field, check_lengths
+from .catalogue.features import Field, check_lengths, keys_of
 from .catalogue.items import Catalogue, Edit
 from .catalogue.lengths import Lengths
 from .decision import Decision
@@ -98,8 +98,9 @@ class Model:
         given = given or self.inline(request)
         draw, context, score = self._prepare(request, decision_id)
         unit = decision_id if request.unit is None else request.unit
-        holdout = settings.holdout > 0 and self._is_held_out(unit)
-        question = Question(request, given, settings, score, draw, self.policy.random_rate, holdout)
+        holdout = request.record and settings.holdout > 0 and self._is_held_out(unit)
+        random_rate = self.policy.random_rate if request.record else 0.0
+        question = Question(request, given, settings, score, draw, random_rate, holdout)
         chosen = self.task.choose(self.catalogue, question)
         return self._record(request, decision_id, draw, context, chosen, given, holdout)
 
@@ -144,9 +145,10 @@ class Model:
         check_lengths(context.table.fields, self.lengths[0].fixed, "context")
 
         is_conjunctive = not self.task.stopping_outcome
+        rule = self.policy.score if request.record else self.policy.exploit
 
         def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            return self.policy.score(self.estimator, Query(context, arms, rows, draw, top, is_conjunctive))
+            return rule(self.estimator, Query(context, arms, rows, draw, top, is_conjunctive))
 
         return draw, context, score
 
@@ -183,6 +185,9 @@ class Model:
             isinstance(request, Observe),
             self.settings.on_silence != "ignore" and not isinstance(request, Observe),
             self.reading,
+            chosen.values,
+            chosen.costs,
+            route=chosen.route,
         )
 
     def edit(self, change: Change) -> Edit:
@@ -220,13 +225,16 @@ class Model:
         """The arms of an edit, as a whole new catalogue if they replace it. This is its slow part."""
         return self.task.catalogue(edit) if edit.replace else Arms.unpack(edit.arms)
 
-    def apply(self, entry: Entry, arms: Arms | None = None) -> bool:
-        """Apply the log's next entry; false if it repeats an observation. `arms` is from `unpack`."""
+    def apply(self, entry: Entry, arms: Arms | None = None, time_s: float | None = None) -> bool:
+        """Apply the log's next entry; false if it repeats an observation.
+
+        `arms` is from `unpack`, and `time_s` is when the entry was logged.
+        """
         self.version += 1
         if self.version % _PRUNE_EVERY == 0:
             self.estimator.prune(self.catalogue.keys[self.catalogue.live])
         if isinstance(entry, Lesson):
-            return self._study(entry)
+            return self._study(entry, time_s)
         if isinstance(entry, Edit):
             arms = self.unpack(entry) if arms is None else arms
             self.estimator.survey(arms, stored=True)
@@ -235,6 +243,8 @@ class Model:
                 self.lengths, self._settled = (Lengths(), Lengths()), ()
             else:
                 self.catalogue.patch(entry, arms)
+            if entry.forget:
+                self.estimator.forget(keys_of(entry.forget))
             self.edited = self.version
         elif isinstance(entry, Configure):
             policy = make_policy(entry.settings.policy)
@@ -244,7 +254,7 @@ class Model:
             self.settings, self.policy = entry.settings, policy
         return True
 
-    def _study(self, lesson: Lesson) -> bool:
+    def _study(self, lesson: Lesson, time_s: float | None) -> bool:
         decision = lesson.decision
         if decision.observed and not self.observed.add(decision.id, decision.fingerprint):
             return False

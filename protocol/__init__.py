@@ -1,11 +1,15 @@
 """The wire types, limits and error codes that the server, the client and the policies share."""
 
+from .choice import Choice
 from .errors import Code, Error, Problem
-from .items import Columns, Edge, EdgeColumns, Features, GraphPatch, GraphPut, Id, Item, ItemsPatch, ItemsPut
-from .messages import Choice, Feedback, ModelInfo, Observe, Receipt, Recommend, Recommendation, Stats
+from .fields import Features, Id
+from .items import Columns, Edge, EdgeColumns, GraphPatch, GraphPut, Item, ItemsPatch, ItemsPut
+from .messages import Bounds, Feedback, ModelInfo, Observe, Receipt, Recommend, Recommendation, Stats
 from .settings import Settings
+from .users import Interaction, User
 
 __all__ = [
+    "Bounds",
     "Choice",
     "Code",
     "Columns",
@@ -17,6 +21,7 @@ __all__ = [
     "GraphPatch",
     "GraphPut",
     "Id",
+    "Interaction",
     "Item",
     "ItemsPatch",
     "ItemsPut",
@@ -28,4 +33,5 @@ __all__ = [
     "Recommendation",
     "Settings",
     "Stats",
+    "User",
 ]

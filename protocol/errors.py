@@ -1,9 +1,11 @@
 """The one family of errors, and its form on the wire (RFC 9457)."""
 
 import reprlib
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+
+from .fields import about
 
 Code = Literal[
     "malformed_body",
@@ -39,13 +41,13 @@ Code = Literal[
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """Why a request was refused. `code` is stable; `detail` is for people."""
+    """Why a request was refused."""
 
-    type: str
-    title: str
-    status: int
-    code: Code
-    detail: str
+    type: Annotated[str, about("Always `about:blank`")]
+    title: Annotated[str, about("The name of the status")]
+    status: Annotated[int, about("The HTTP status")]
+    code: Annotated[Code, about("Stable, for programs")]
+    detail: Annotated[str, about("The cause and the mend, for people")]
 
 
 class Error(Exception):

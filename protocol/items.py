@@ -7,12 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from . import limits
-
-Id = (
-    Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)]
-    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-)
-Features = Annotated[list[float], Meta(max_length=limits.FEATURES)] | dict[str, Any]
+from .fields import Features, Id, Message, Version, about
 
 _CATALOGUE = Meta(max_length=limits.CATALOGUE_ROWS)
 
@@ -24,30 +19,28 @@ def plain(value: Any) -> Any:
     raise TypeError(f"A {type(value).__name__} cannot be sent; use numbers, strings, lists and dicts")
 
 
-class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Base of what callers send: immutable, and an unknown field is an error."""
-
-
 class Item(Message, frozen=True):
     """A candidate. Named features merge with the stored ones, null removes one, and an array replaces."""
 
-    id: Id
-    features: Features | None = None
+    id: Annotated[Id, about("Text or a whole number; 42 and its text are the same id")]
+    features: Annotated[Features | None, about("Numbers, categories, tags and embeddings")] = None
 
 
 class Edge(Item, frozen=True):
     """A link. An edit may leave out the ends of a link that is already stored."""
 
-    source: Id | None = None
-    target: Id | None = None
+    source: Annotated[Id | None, about("The node where it starts")] = None
+    target: Annotated[Id | None, about("The node where it ends")] = None
 
 
 class Columns(Message, frozen=True):
-    """Items in bulk. The matrix has a row for each id, and may be raw little-endian bytes of `dtype`."""
+    """Items in bulk."""
 
-    ids: Annotated[list[Id], _CATALOGUE]
-    features: list[list[float]] | bytes | None = None
-    dtype: Literal["float32", "float64"] = "float32"
+    ids: Annotated[list[Id], _CATALOGUE, about("One for each row")]
+    features: Annotated[
+        list[list[float]] | bytes | None, about("A row for each id; in MessagePack, also little-endian bytes")
+    ] = None
+    dtype: Annotated[Literal["float32", "float64"], about("What those bytes hold")] = "float32"
 
     @classmethod
     def of(cls, ids: Sequence[Id], matrix: Any, **more: Any) -> Self:
@@ -58,13 +51,15 @@ class Columns(Message, frozen=True):
 class EdgeColumns(Columns, frozen=True):
     """Links in bulk."""
 
-    sources: list[Id] | None = None
-    targets: list[Id] | None = None
+    sources: Annotated[list[Id] | None, about("The node where each starts")] = None
+    targets: Annotated[list[Id] | None, about("The node where each ends")] = None
 
 
-Items = Annotated[list[Id | Item], _CATALOGUE] | Columns
-Edges = Annotated[list[Edge], _CATALOGUE] | EdgeColumns
-Ids = Annotated[list[Id], _CATALOGUE]
+Items = Annotated[Annotated[list[Id | Item], _CATALOGUE] | Columns, about("Ids, items, or columns")]
+Edges = Annotated[Annotated[list[Edge], _CATALOGUE] | EdgeColumns, about("Links, or columns")]
+Directed = Annotated[bool, about("Whether a link leads only from its source to its target")]
+Removed = Annotated[list[Id], _CATALOGUE, about("Ids to remove; an unknown one is no error")]
+Forgotten = Annotated[list[Id], _CATALOGUE, about("Ids about which all that was learned is dropped")]
 
 
 class ItemsPut(Message, frozen=True):
@@ -77,13 +72,14 @@ class ItemsPatch(Message, frozen=True):
     """Items to add or change, and ids to remove."""
 
     items: Items = []
-    remove: Ids = []
+    remove: Removed = []
+    forget: Forgotten = []
 
 
 class GraphPut(Message, frozen=True):
     """A whole network."""
 
-    directed: bool
+    directed: Directed
     edges: Edges
 
 
@@ -91,27 +87,28 @@ class GraphPatch(Message, frozen=True):
     """Links to add or change, and ids to remove."""
 
     edges: Edges = []
-    remove: Ids = []
+    remove: Removed = []
+    forget: Forgotten = []
 
 
 Change = ItemsPut | ItemsPatch | GraphPut | GraphPatch
 
 
 class ItemsPage(msgspec.Struct, frozen=True):
-    """Part or all of a catalogue, in its order."""
+    """Part or all of a catalogue."""
 
-    items: list[Item]
+    items: Annotated[list[Item], about("In the catalogue's order")]
 
 
 class GraphPage(msgspec.Struct, frozen=True):
     """Part or all of a network."""
 
-    directed: bool
-    edges: list[Edge]
+    directed: Directed
+    edges: Annotated[list[Edge], about("In the order that they were stored")]
 
 
 class Edited(msgspec.Struct, frozen=True):
-    """The model's version after an edit, and how many items or links it then holds."""
+    """The model after an edit."""
 
-    version: int
-    size: int
+    version: Version
+    size: Annotated[int, about("How many items or links it holds")]

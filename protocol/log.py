@@ -4,7 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from .items import Features, Id, Item
+from .fields import Features, Id
+from .items import Item
 
 LOG_FORMAT = 1
 CURSOR_HEADER = "c3bandit-cursor"

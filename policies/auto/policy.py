@@ -19,3 +19,6 @@ class C3UcbAuto(Policy[Learner], tag="c3ucb-auto", frozen=True):
 
     def score(self, estimator: Learner, query: Query) -> Scores:
         return estimator.contest.serving.score(query, self.scale, jitter(estimator.lag))
+
+    def exploit(self, estimator: Learner, query: Query) -> Scores:
+        return estimator.contest.incumbent.score(query, 0.0, 0.0)

@@ -84,6 +84,11 @@ def keys_of(ids: Sequence[Any]) -> Keys:
     return np.array([hash64(str(each).encode()) for each in ids], _KEY)
 
 
+def escaped(key: str) -> str:
+    """A key as part of a feature's name, so that {"a.b": 1} and {"a": {"b": 1}} stay apart."""
+    return key.translate(_ESCAPES)
+
+
 def token(name: str, value: str) -> int:
     name_key = hash64(name.encode())
     value_key = hash64(value.encode(), name_key) >> (64 - TOKEN_VALUE_BITS)
@@ -127,7 +132,7 @@ def _plan(
                 "invalid_features",
                 f"Feature name {quote(key)} must be text of 1 to {limits.ID_CHARS} characters",
             )
-    names = [prefix + key.translate(_ESCAPES) for key in keys]  # so {"a.b": 1} and {"a": {"b": 1}} stay apart
+    names = [prefix + escaped(key) for key in keys]
     is_number = [issubclass(kind, _NUMBERS) for kind in kinds]
     others = [(key, name) for key, name, skip in zip(keys, names, is_number, strict=True) if not skip]
     return tuple((name, 0) for name in compress(names, is_number)), is_number, others

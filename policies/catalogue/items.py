@@ -24,6 +24,7 @@ class Edit(msgspec.Struct, frozen=True, array_like=True, tag=2):
     sources: list[Id] = []
     targets: list[Id] = []
     lone_nodes: list[str] = []  # nodes whose links have all been removed
+    forget: list[Id] = []  # ids about which all that was learned is dropped
 
 
 EMPTY = Edit(True, Packed([]))

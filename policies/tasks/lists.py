@@ -21,7 +21,16 @@ from .top_k import best_list
 
 class Lists(Task[Catalogue]):
     kind, part, field = "list", "items", "items"
-    foreign_fields = ("exclude_nodes", "source", "destination", "edges")
+    foreign_fields = (
+        "exclude_nodes",
+        "source",
+        "destination",
+        "edges",
+        "limits",
+        "current",
+        "paths",
+        "disjoint",
+    )
     stopping_outcome, has_readers = 1.0, True
     first_grace_s, least_grace_s = 30.0, 1.0
 
@@ -38,14 +47,14 @@ class Lists(Task[Catalogue]):
         k = request.k or settings.k
         if question.holdout:
             return _baseline_list(question.score, arms, rows, k, request.baseline)
-        random_rate = own_rate + (1 - own_rate) * settings.random_rate
+        random_rate = own_rate + (1 - own_rate) * settings.random_rate * request.record
         return _choose_list(question.score, arms, rows, k, question.draw, random_rate)
 
     def _merge(self, decision: Decision, known: Report, feedback: Feedback | Observe) -> Report:
         own = (
             ("clicked", "seen", "outcomes") if decision.observed else ("clicked", "seen", "outcomes", "shown")
         )
-        check_fields(feedback, self.kind, own, ("failed_at", "delivered"))
+        check_fields(feedback, self.kind, own, ("failed_at", "delivered", "failed_at_node", "sent", "lost"))
         shown, clicked, seen = known.shown, known.clicked, known.seen
         if feedback.shown is not None:
             check_distinct(feedback.shown, "shown")

@@ -22,7 +22,17 @@ from .task import Chosen, Inline, Question, Scorer, Task, lay_over, scored
 
 class Routes(Task[Graph]):
     kind, part, field = "route", "graph", "edges"
-    foreign_fields = ("items", "k")
+    foreign_fields = (
+        "items",
+        "k",
+        "user",
+        "history",
+        "exclude_interacted",
+        "placement",
+        "filter",
+        "pin",
+        "max_per",
+    )
     stopping_outcome, has_readers = 0.0, False
     first_grace_s, least_grace_s = 1.0, 0.005
 

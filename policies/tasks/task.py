@@ -13,7 +13,7 @@ from ..base import Draw, Scores
 from ..catalogue.arms import Arms, count_of, ids_of
 from ..catalogue.features import check_joined
 from ..catalogue.items import EMPTY, Catalogue, Edit
-from ..decision import Decision
+from ..decision import Decision, Route
 from ..feedback import cascade
 from ..feedback.cascade import Examined, Stops
 from ..feedback.reading import ReadingCurve
@@ -21,6 +21,8 @@ from ..feedback.reports import SILENCE, Report, check_among
 from ..numeric.arrays import Floats, Rows
 
 C = TypeVar("C", bound=Catalogue)
+
+_UNSET = msgspec.structs.asdict(Recommend(""))
 
 Scorer = Callable[[Arms, Rows, int | None], Scores]
 """The policy in one request's context: scores of (arms, rows), of which only the best `top` matter."""
@@ -44,6 +46,14 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     random_rate: float  # the policy's own
     holdout: bool
 
+    @property
+    def value(self) -> float | str | None:
+        return self.settings.value if self.request.value is None else self.request.value
+
+    @property
+    def cost(self) -> float | str | None:
+        return self.settings.cost if self.request.cost is None else self.request.cost
+
 
 class Chosen(msgspec.Struct, frozen=True, gc=False):
     arms: Arms
@@ -51,6 +61,9 @@ class Chosen(msgspec.Struct, frozen=True, gc=False):
     scores: Floats
     propensities: list[float] | None = None
     nodes: list[Id] | None = None
+    values: list[float] | None = None
+    costs: list[float] | None = None
+    route: Route | None = None
 
 
 class Task(Generic[C]):
@@ -85,7 +98,13 @@ class Task(Generic[C]):
             raise Error("duplicate_id", f"The id {quote(min(both))} is in both `{self.field}` and `remove`")
         arms, rows = base.overlay(given, self.field)
         base.check_room(arms, rows, remove)
-        return self._complete(Edit(replace, arms.pack(), remove), base, change, rows, is_first), arms
+        return self._complete(
+            Edit(replace, arms.pack(), remove, forget=getattr(change, "forget", [])),
+            base,
+            change,
+            rows,
+            is_first,
+        ), arms
 
     def _complete(self, edit: Edit, base: C, change: Change, rows: Rows, is_first: bool) -> Edit:
         """Add what an edit holds beside its arms."""
@@ -93,7 +112,7 @@ class Task(Generic[C]):
 
     def inline(self, catalogue: C, request: Recommend) -> Inline | None:
         for name in self.foreign_fields:
-            if getattr(request, name) is not None and (name != "exclude_nodes" or request.exclude_nodes):
+            if getattr(request, name) is not None and getattr(request, name) != _UNSET[name]:
                 raise Error("wrong_kind", f"`{name}` does not apply to a {self.kind} model")
         given: Sequence[Id | Item] | Columns | None = getattr(request, self.field)
         if given is None:

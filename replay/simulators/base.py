@@ -10,7 +10,7 @@ from msgspec import Meta
 from ...policies.numeric.arrays import Floats, Rows
 from ...policies.tasks import TASKS, Task
 from ...protocol import Error, Feedback, GraphPut, Id, ItemsPatch, ItemsPut, Recommend, Settings
-from ...protocol.settings import ListLength
+from ...protocol.fields import ListLength
 
 MODEL = "replay"
 """The model that requests name. A player on a server puts its own in."""

@@ -8,7 +8,7 @@ from msgspec import Meta
 from scipy.sparse.linalg import svds
 
 from ...protocol import Columns, Error, ItemsPut, Recommend
-from ...protocol.settings import ListLength
+from ...protocol.fields import ListLength
 from ..readers.ratings import Ratings, read_ratings
 from .base import MODEL, Dimension, Discount, ListWorld, Regularization, Round, Scenario, Size, unit
 

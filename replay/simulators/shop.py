@@ -8,7 +8,7 @@ from msgspec import Meta
 from scipy.special import expit
 
 from ...protocol import Error, Item, ItemsPatch, ItemsPut, Recommend
-from ...protocol.settings import ListLength
+from ...protocol.fields import ListLength
 from .base import MODEL, ListWorld, Natural, Round, Scenario, Size, Spread
 
 CATEGORIES = ("books", "coffee", "garden", "kitchen", "music", "sport", "tea", "toys")

@@ -8,7 +8,7 @@ from msgspec import Meta
 from scipy.special import expit, rel_entr
 
 from ...protocol import Columns, Recommend
-from ...protocol.settings import ListLength, Share
+from ...protocol.fields import ListLength, Share
 from .base import MODEL, Dimension, ListWorld, Round, Scenario, Size, Spread, unit
 
 

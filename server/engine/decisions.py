@@ -43,7 +43,8 @@ class Decisions:
 
     async def recommend(self, request: Recommend, is_large: bool) -> Recommendation:
         decision, recorded = await self._copies.use(request.model, self._decide, request, is_large)
-        self._listener.decided(request.model, decision, recorded)
+        if request.record:
+            self._listener.decided(request.model, decision, recorded)
         return decision.reply(request.model, recorded)
 
     async def feedback(self, feedback: Feedback, is_large: bool) -> Receipt:
@@ -76,6 +77,8 @@ class Decisions:
                 if (model.edited, model.settings) != checked:
                     continue  # what was refused may have just been stored through another worker
                 raise
+            if not request.record:
+                return decision, False
             try:
                 result = await self._record(copy, operation)
             except Unreachable:

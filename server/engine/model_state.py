@@ -138,14 +138,14 @@ class ModelState:
     def _apply_others(self, entries: list[tuple[Any, bytes]]) -> None:
         for entry, stored in entries:
             if isinstance(entry, Lesson):
-                self._study(entry)
+                self._study(entry, ENTRY_HEAD.unpack_from(stored)[1] / 1000)
             else:
                 self.model.apply(entry)
             self.at = Position(self.model.version, _hash_of(stored))
 
-    def _study(self, lesson: Lesson) -> None:
+    def _study(self, lesson: Lesson, time_s: float) -> None:
         try:
-            if self.model.apply(lesson):
+            if self.model.apply(lesson, time_s=time_s):
                 self.follower.count(lesson, self.model.settings)
             else:
                 self.repeats.append(self.model.version)

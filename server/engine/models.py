@@ -9,9 +9,11 @@ import msgspec
 
 from ...policies import Model, make_policy, snapshot
 from ...policies.catalogue.features import keys_of
+from ...policies.estimates import list_estimates
 from ...protocol import Error, GraphPut, ItemsPut, ModelInfo, Settings, Stats
 from ...protocol.items import Change, Edited
 from ...protocol.messages import ModelList
+from ...protocol.routes import Estimates, Order
 from ..storage.database import Unreachable
 from ..storage.operations import EVERYTHING, STALE, Configure, Edit, Operation
 from ..storage.store import ModelStore, unknown_model
@@ -103,6 +105,10 @@ class Models:
             size=len(model.catalogue.row_of),
             stats=Stats(counts.decisions, model.feedback, model.observations, counts.pending),
         )
+
+    async def estimates(self, name: str, order: Order, limit: int) -> Estimates:
+        copy = await self._copies.current(name)
+        return await copy.turns.run(list_estimates, copy.model, order, limit, is_large=copy.is_large)
 
     async def all(self) -> ModelList:
         found = ModelList([], {})

@@ -10,10 +10,11 @@ from fastapi.responses import StreamingResponse
 from ...policies import snapshot
 from ...protocol import Error, GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, limits
 from ...protocol.errors import quote
+from ...protocol.fields import Name
 from ...protocol.items import Edited, GraphPage, ItemsPage
 from ...protocol.log import CURSOR_HEADER
 from ...protocol.messages import ModelList
-from ...protocol.settings import Name
+from ...protocol.routes import Estimates, Order
 from ..engine import decision_log
 from ..service import Service
 from ..storage.database import Unreachable
@@ -137,6 +138,17 @@ def _add_contents(part: str, page: Any, put: Any, patch: Any) -> None:
 
 _add_contents("items", ItemsPage, ItemsPut, ItemsPatch)
 _add_contents("graph", GraphPage, GraphPut, GraphPatch)
+
+
+@router.get("/models/{name}/estimates", **described("models", Estimates))
+async def list_estimates(
+    request: Request,
+    name: ModelName,
+    order: Order = "worst",
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 20,
+) -> Response:
+    """What is known of single links or items."""
+    return respond(request, await service_of(request).models.estimates(name, order, limit))
 
 
 @router.get("/models/{name}/snapshot", **described("models", BINARY))

@@ -1,0 +1,1 @@
+"""What users did, and the signals that are drawn from it."""

@@ -1,0 +1,36 @@
+"""What replies say of routes, beside the best path, and of single links or items."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from .choice import Choice
+from .fields import Id, Version, about
+
+Order = Literal["worst", "best"]
+
+
+class Backup(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A further path of a disjoint set."""
+
+    nodes: Annotated[list[Id], about("From source to destination")]
+    edges: Annotated[list[Choice], about("The links between them")]
+    estimate: Annotated[float, about("The chance of delivery")]
+    cost: Annotated[float | None, about("The sum of its links' costs")] = None
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    """What is known of one link or item."""
+
+    id: Annotated[Id, about("The link or item")]
+    estimate: Annotated[float, about("Its chance of success")]
+    low: Annotated[float, about("The lower end of a 90% interval")]
+    high: Annotated[float, about("The upper end")]
+    trials: Annotated[float, about("How often it was tried")]
+    failures: Annotated[float, about("How often it failed")]
+    last_failed: Annotated[float | None, about("When it last failed, in seconds since 1970")]
+
+
+class Estimates(msgspec.Struct, frozen=True):
+    version: Version
+    estimates: Annotated[list[Estimate], about("In the order that was asked for")]
