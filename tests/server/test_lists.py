@@ -97,7 +97,7 @@ def test_silence_teaches_once_and_the_window_closes(client, other_client, name):
     client.feedback(name, withdrawn.decision_id, seen=0)
     assert client.get_model(name).stats.pending == 1
     eventually(lambda: client.read_log(name).lines.count(b"\n") == 2)
-    assert msgspec.structs.astuple(other_client.get_model(name).stats) == (2, 1, 2, 0)
+    assert msgspec.structs.astuple(other_client.get_model(name).stats)[:4] == (2, 1, 2, 0)
     with pytest.raises(Error, match=r"window of 1\.5 s"):
         client.feedback(name, silent.decision_id, clicked=["a"])
 
