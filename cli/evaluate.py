@@ -41,7 +41,9 @@ def reading(log: Path, items: Path | None, reward_range: tuple[float, float]) ->
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Reading the log", total=None)
-        yield Source(log, items, reward_range, lambda share: progress.update(task, total=1, completed=share))
+        yield Source(
+            log, items, reward_range, progress=lambda share: progress.update(task, total=1, completed=share)
+        )
 
 
 @app.command()

@@ -91,8 +91,9 @@ def test_any_table_of_users_and_items(saved):
 
 def test_no_ratings(tmp_path, saved):
     empty = saved("empty.csv", "user,item\n")
+    saved("other.csv", "")
     for path, cause in (
-        (tmp_path, "none of ratings.csv"),
+        (tmp_path, "2 files that could be meant"),
         (empty, "no rows"),
         (tmp_path / "x", "No such file"),
     ):
