@@ -11,7 +11,13 @@ from xxhash import xxh3_64_intdigest as hash64
 from ..protocol import Id
 from . import state
 from .catalogue.arms import Arms
+from .catalogue.features import Field
 from .numeric.arrays import Floats, Keys, Rows
+
+FORECAST: Field = (".forecast", 0)
+"""If this is the last field of some items, it holds an offset of their η, on the probit scale."""
+PLACEMENT = ".placement"
+"""The name of the context's category that says where a list is shown. No caller can make these names."""
 
 LONG_GONE = 1_000_000
 """An id outside the catalogue may be forgotten after this many learned decisions without it."""
@@ -57,12 +63,13 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     arms: Arms  # a row for each of the following
     discounts: Floats  # γ^position
     outcomes: Floats  # from 0 (bad) to 1 (good)
-    weights: Floats  # 1, or the chance that the arm was examined
+    weights: Floats  # 1, the chance that the arm was examined, or past 1 the packets that it was offered
     decisions: int  # 1 when a decision first teaches something, -1 when it is all taken back, else 0
     lag: int  # log entries between the decision and this report
     # While reports leave open how far users read: ln(1 + position), and the decay that `weights` assume.
     depths: Floats = msgspec.field(default_factory=lambda: np.empty(0))
     decay: float = 0.0
+    failed_node: int = 0  # the key of the node where the packet died, if that is known
 
 
 class Estimator:
@@ -92,6 +99,10 @@ class Estimator:
         """
         return None
 
+    def decay_in(self, context: Arms) -> float | None:
+        """The `decay` at this context's placement."""
+        return self.decay
+
     def save(self) -> state.Tree:
         """What a snapshot stores."""
         return state.attributes(self)
@@ -120,6 +131,10 @@ class Estimator:
     def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
         """For each arm, the terms of its estimate by feature name."""
         return [{} for _ in arms.ids]
+
+    def intervals(self, context: Arms, arms: Arms) -> tuple[Floats, Floats] | None:
+        """A 90% interval for each arm's chance of success, or None to have its own trials decide."""
+        return None
 
     def is_sound(self) -> bool:
         """Whether the shapes of restored attributes agree with each other."""

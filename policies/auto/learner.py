@@ -8,6 +8,7 @@ from ..numeric.arrays import Keys
 from ..numeric.threads import one_thread
 from ..state import Saved, Tree
 from .change import Contest
+from .coordinates.basis import NORM
 from .coordinates.sides import MOST_WEIGHTS, Side, fit_bases
 from .explanation import explain
 from .fast.compiled_posterior import CompiledPosterior
@@ -28,6 +29,10 @@ class Learner(Estimator):
     @property
     def decay(self) -> float:
         return -self.contest.incumbent.shared.mean.item(0, -1)
+
+    def decay_in(self, context: Arms) -> float:
+        posterior = self.contest.incumbent
+        return -float(posterior.context.encode(context.table)[0, :NORM] @ posterior.shared.mean[:, -1])
 
     def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
         return explain(self.contest.serving, context, arms)
@@ -70,6 +75,10 @@ class Learner(Estimator):
     def prune(self, stored: Keys) -> None:
         for posterior in self.contest.posteriors:
             posterior.prune(self.now - LONG_GONE, stored)
+
+    def forget(self, keys: Keys) -> None:
+        for posterior in self.contest.posteriors:
+            posterior.drop(keys)
 
     def save(self) -> Tree:
         parts = {"context": self.context.save(), "item": self.item.save(), "contest": self.contest.save()}

@@ -3,18 +3,23 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from ...base import Observation, Query, Scores
+from ...base import FORECAST, Draw, Observation, Query, Scores
+from ...catalogue.arms import Arms
 from ...catalogue.features import Table
-from ...numeric.arrays import Keys, Rows
+from ...numeric.arrays import Floats, Keys, Rows
 from ...numeric.kernels import Singles, plain
 from ..coordinates.basis import Basis
 from ..coordinates.match import matches
 from ..exploration import horizon, radius
-from ..posterior import regimes
+from ..posterior import ids, regimes
 from ..posterior.posterior import Posterior
+from ..posterior.probit import count_innovation
 from . import learning, scoring
 from .belief import Box, boxed
+
+_NO_OFFSETS, _NO_DRAW = np.empty(0, np.float32), Draw(0, 0)
 
 
 def _parts(table: Table, basis: Basis) -> tuple[Singles, Rows, Keys, Rows]:
@@ -42,27 +47,57 @@ class CompiledPosterior(Posterior):
     def matches(self, context: Table, arms: Table) -> Singles:
         return matches(self.context, context, self.item, arms)
 
+    def offsets(self, arms: Table) -> Singles:
+        """What each row's `FORECAST` adds to η, or nothing if they have none."""
+        has_some = arms.fields and arms.fields[-1] == FORECAST
+        return arms.numbers[:, -1].copy() if has_some else _NO_OFFSETS
+
     def score(self, query: Query, scale: float, jitter: float) -> Scores:
         """Each arm's bonus is multiplied by `scale`, and cut at random by up to the share `jitter`."""
-        context, arms, basis = query.context.table, query.arms, self.item
-        matched, tokens = self.matches(context, arms.table), arms.table.tokens
-        return Scores(
-            *scoring.score(
-                self._box or self._boxed(),
-                *_parts(context, self.context),
-                arms.derived(basis.tag, lambda some: basis.encode(some.table)),
-                arms.keys,
-                tokens.spans,
-                tokens.pool,
-                matched * self.scalars["match"].item() if len(matched) else matched,
-                query.rows,
-                query.top or len(query.rows),
-                scale * radius(self, query.is_conjunctive),
-                horizon(self),
-                jitter,
-                np.uint64(query.draw.salt),
-            )
+        return Scores(*self._score(query, scale, jitter)[:3])
+
+    def predict(self, context: Arms, arms: Arms) -> tuple[Floats, Floats]:
+        """Each arm's chance of success, and the variance of its η."""
+        _, estimates, _, variances = self._score(
+            Query(context, arms, np.arange(len(arms)), _NO_DRAW), 0.0, 0.0
         )
+        return estimates, variances
+
+    def _score(self, query: Query, scale: float, jitter: float) -> tuple[Rows, Floats, Floats, Floats]:
+        context, arms, basis = query.context.table, query.arms, self.item
+        lifts, tokens = self.offsets(arms.table), arms.table.tokens
+        if len(matched := self.matches(context, arms.table)):
+            matched = matched * self.scalars["match"].item()
+            lifts = matched + lifts if len(lifts) else matched
+        return scoring.score(
+            self._box or self._boxed(),
+            *_parts(context, self.context),
+            arms.derived(basis.tag, lambda some: basis.encode(some.table)),
+            arms.keys,
+            tokens.spans,
+            tokens.pool,
+            lifts,
+            query.rows,
+            query.top or len(query.rows),
+            scale * radius(self, query.is_conjunctive),
+            horizon(self),
+            jitter,
+            np.uint64(query.draw.salt),
+        )
+
+    def loosen(self, observation: Observation) -> None:
+        """Prepare the ids for the counts among these outcomes."""
+        estimates, variances = self.predict(observation.context, observation.arms)
+        means, table = ndtri(estimates) * np.sqrt(1 + variances), self.ids.rows
+        rows = table.add(observation.arms.keys)
+        for at in np.flatnonzero(observation.weights > 1):
+            step = count_innovation(
+                means[at], variances[at], observation.outcomes[at], observation.weights[at]
+            )
+            if not (row := table.values[rows[at]])[ids.OFFSET_PRIOR]:
+                ids.start(row, self.ids.prior)
+            ids.loosen(row, self.ids.prior, *step)
+        self.changed()
 
     def learn(self, observation: Observation, now: int, level_hazard: float) -> Learned:
         context, arms = observation.context.table, observation.arms.table
@@ -71,6 +106,7 @@ class CompiledPosterior(Posterior):
             *_parts(arms, self.item),
             observation.arms.keys,
             self.matches(context, arms),
+            self.offsets(arms),
             observation.outcomes,
             observation.weights,
             observation.depths,

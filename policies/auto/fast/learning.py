@@ -18,7 +18,7 @@ from ..posterior.ids import (
     shared_part,
     start,
 )
-from ..posterior.probit import chance, innovation
+from ..posterior.probit import chance, count_innovation, innovation
 from ..posterior.regimes import SHIFT
 from ..posterior.scalars import advance, bend_factor, bent
 from .belief import Box
@@ -70,6 +70,7 @@ def learn(
     places: Rows,
     keys: Keys,
     matches: Singles,
+    offsets: Singles,
     outcomes: Floats,
     counts: Floats,
     depths: Floats,
@@ -105,7 +106,8 @@ def learn(
         for i in range(len(keys)):
             row = ids.values[rows[i]]
             eta = _bilinear(weights, u, arms[i]) + dot(row[MEAN : MEAN + m], u) + row[SHIFT]
-            regimes.update(level, 0.0, scalars, eta, 0.0, outcomes[i], counts[i])
+            eta += offsets[i] if len(offsets) else 0.0
+            regimes.update(level, 0.0, scalars, eta, 0.0, outcomes[i], min(max(counts[i], -1.0), 1.0))
         return regimes.median(level), regimes.is_blackout(level, scalars), 0.0
 
     at_p, at_h, at_g, at_centre = layout(m)
@@ -148,6 +150,7 @@ def learn(
         shared_mean = _bilinear(weights, u, v)
         match = np.float64(matches[i]) if len(matches) else 0.0
         mean = shared_mean + own_mean + decay * v[d - 1] + scalars.match * match
+        mean += offsets[i] if len(offsets) else 0.0
         variance = joint_variance + scalars.match_variance * match**2
         for table, held, other, is_rare in (
             (context_rows, context_tokens, v, u[RARE]),
@@ -157,17 +160,22 @@ def learn(
                 more = tokens.predict(table, held, other, scratch)
                 mean, variance = mean + more[0], variance + more[1]
 
-        # The id's regime has the first chance to explain the outcome, then the level, and then the weights.
-        eta = mean + level[SHIFT]
-        regimes.update(row, id_hazard, scalars, eta, variance, outcomes[i], counts[i])
-        hazard = level_hazard * chance(eta) * chance(-eta)
-        log_likelihood += math.log(
-            regimes.update(level, hazard, scalars, mean + row[SHIFT], variance, outcomes[i], counts[i])
-        )
-        linked, slope, curve = bent(scalars, mean + row[SHIFT] + level[SHIFT])
-        spread = slope**2 * variance + scalars.bend_variance * bend_factor(scalars, curve) ** 2
-        alpha, omega = innovation(linked, spread, outcomes[i], counts[i])
-        advance(scalars, mean, curve, alpha, omega)
+        if abs(counts[i]) > 1:  # a count is far finer than the regimes, and the ids leave no bend to learn
+            linked, slope, _ = bent(scalars, mean + row[SHIFT] + level[SHIFT])
+            alpha, omega = count_innovation(linked, slope**2 * variance, outcomes[i], counts[i])
+            advance(scalars, mean, 0.0, 0.0, min(omega, 1.0))
+        else:
+            # The id's regime has the first chance to explain the outcome, then the level, then the weights.
+            eta = mean + level[SHIFT]
+            regimes.update(row, id_hazard, scalars, eta, variance, outcomes[i], counts[i])
+            hazard = level_hazard * chance(eta) * chance(-eta)
+            log_likelihood += math.log(
+                regimes.update(level, hazard, scalars, mean + row[SHIFT], variance, outcomes[i], counts[i])
+            )
+            linked, slope, curve = bent(scalars, mean + row[SHIFT] + level[SHIFT])
+            spread = slope**2 * variance + scalars.bend_variance * bend_factor(scalars, curve) ** 2
+            alpha, omega = innovation(linked, spread, outcomes[i], counts[i])
+            advance(scalars, mean, curve, alpha, omega)
         alpha, omega = alpha * slope, omega * slope**2
 
         for j in range(len(x)):

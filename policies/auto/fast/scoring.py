@@ -39,6 +39,7 @@ class Chunk(NamedTuple):
     bounds: Singles  # on the score, if the id is untried
     estimates: Floats
     scores: Floats  # as η
+    variances: Floats
 
 
 class Block(NamedTuple):
@@ -167,7 +168,7 @@ def _score_chunk(
                 doubt = max(min(variance, lanes[CEILING, lane]), 0.0)
                 value = chunk.scores[place] = clipped(mean + bonus(doubt, r, at.horizon))
                 if value >= _bar(best):
-                    row = chunk.id_rows[place]
+                    row, chunk.variances[place] = chunk.id_rows[place], variance
                     chunk.estimates[place] = _estimate(scalars, ids, row, mean + level, variance + at.common)
                     if len(best):
                         _raise_bar(best, value)
@@ -204,8 +205,8 @@ def score(
     horizon: float,
     jitter: float,
     salt: np.uint64,
-) -> tuple[Rows, Floats, Floats]:
-    """The rows that are among the `top` best, their estimates and their scores.
+) -> tuple[Rows, Floats, Floats, Floats]:
+    """The rows that are among the `top` best, their estimates, their scores, and if all are, η's variances.
 
     Each arm's radius is cut at random, by up to the share `jitter`.
     """
@@ -215,9 +216,9 @@ def score(
     context_tokens = row_of(context_spans, context_pool, 0)
     at = contract(weights, covariance, ids.prior, context_rows, u, context_tokens, radius, horizon)
     count, screen = len(rows), np.empty(encoded.shape[1], np.float32)
-    room = np.empty((5, count))  # the allocator keeps one large piece for the next call, but not several
+    room = np.empty((6, count))  # the allocator keeps one large piece for the next call, but not several
     estimates, scores, found, id_rows = room[0], room[1], room[2].view(np.intp), room[3].view(np.intp)
-    bounds = room[4].view(np.float32)
+    bounds, variances = room[4].view(np.float32), room[5]
     z, lanes = np.zeros((at.root.shape[1], LANES), np.float32), np.zeros((ROWS, LANES), np.float32)
     block = Block(np.empty(LANES, np.intp), z, lanes, np.empty((2, len(u))))
     best = np.empty(top if top < count else 0)
@@ -240,12 +241,13 @@ def score(
             bounds[i] = 0
         if not start and count > _MANY and 0 < len(best) < _SCOUTS:  # a few promising ones set a first bar
             scouts, hopes = screening.promising(part, bounds, _SCOUTS)
-            chunk = Chunk(encoded, keys, spans, pool, lifts, scouts, id_rows, hopes, estimates, scores)
+            results = estimates, scores, variances
+            chunk = Chunk(encoded, keys, spans, pool, lifts, scouts, id_rows, hopes, *results)
             _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
             for i in range(len(best)):
                 best[i] = best[0]
         end = done + screening.sift(part, bounds, _bar(best) - lead, found[done:])
-        results = estimates[done:], scores[done:]
+        results = estimates[done:], scores[done:], variances[done:]
         chunk = Chunk(encoded, keys, spans, pool, lifts, found[done:end], id_rows, bounds, *results)
         _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
         done = _keep(found[:end], estimates, scores, done, _bar(best))
@@ -255,4 +257,4 @@ def score(
     for i in range(kept):
         linked = bent(scalars, scores[i] + max(offset, 0.0))[0]
         scores[i] = chance(max(linked, linked * shrink))
-    return found[:kept], estimates[:kept], scores[:kept]
+    return found[:kept], estimates[:kept], scores[:kept], variances[:kept]

@@ -29,6 +29,7 @@ _PARTS = ("means", "covariances", "precisions", "pulls", "centres")
 
 _OFFSET_GUESS, _SLOPES_GUESS, _NEWCOMER_PRIOR = 0.1, 0.2, 0.04
 _WELCOME_EVERY, _WELCOME_BURST = 200, 20
+_DRIFT, _SURPRISE, _MOST_JUMP = 0.01, 3.5, 2.0
 _AT_ONCE = 256  # rows
 
 
@@ -100,6 +101,24 @@ def settle(row: Floats, weights: Floats, shared: Floats, pull: Floats) -> None:
 def start(row: Floats, prior: Floats) -> None:
     """Make a blank row that of an untried id."""
     row[regimes.USUAL], row[OFFSET_PRIOR] = 1, max(prior[0], row[LEAST_PRIOR])
+    invert(row, prior)
+
+
+@step
+def loosen(row: Floats, prior: Floats, alpha: float, omega: float) -> None:
+    """Before a count with this innovation is learned, let the id's η have drifted, so that it never freezes.
+
+    If the count is a surprise, η has jumped by about as much as it takes, and the old evidence goes.
+    """
+    _, at_h, _, at_centre = layout(len(prior))
+    added = _DRIFT**2
+    if alpha * alpha > _SURPRISE**2 * omega > 0:
+        added = min(abs(alpha / omega), _MOST_JUMP) ** 2
+        row[LEAST_PRIOR] = max(row[LEAST_PRIOR], added)
+        row[OFFSET_PRIOR] = max(row[OFFSET_PRIOR], added)
+    memory = 1 / (1 + added * row[at_h])
+    for at in range(at_h, at_centre):
+        row[at] *= memory
     invert(row, prior)
 
 
@@ -246,6 +265,10 @@ class Ids:
     def prune(self, since: int, stored: Keys) -> None:
         if (is_old := self.values[:, SEEN] < since).any():
             self.rows.keep(~is_old | np.isin(self.rows.keys[: len(self.rows)], stored))
+
+    def drop(self, keys: Keys) -> None:
+        """Forget these ids. What they taught W stays."""
+        self.rows.keep(~np.isin(self.rows.keys[: len(self.rows)], keys))
 
     def save(self) -> Tree:
         """E[a] and P are stored too: computed anew, they would round otherwise than in a running copy."""

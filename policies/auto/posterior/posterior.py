@@ -106,6 +106,10 @@ class Posterior:
         self.item_tokens.prune(since)
         self.changed()
 
+    def drop(self, keys: Keys) -> None:
+        self.ids.drop(keys)
+        self.changed()
+
     def save(self) -> Tree:
         parts = ("shared", "ids", "context_tokens", "item_tokens")
         return {name: getattr(self, name).save() for name in parts} | {

@@ -10,6 +10,9 @@ from ...numeric.kernels import inlined, scalar_step
 REACH = 7.0
 """Beyond ±REACH, Φ counts as constant, so that no chance is exactly 0 or 1."""
 
+DISPERSION = 0.05
+"""How far η strays between reports of counts. So one report tells η no better, however many its packets."""
+
 _STEPS = 128  # to a unit
 _TABLE = ndtr(np.arange(-REACH * _STEPS, REACH * _STEPS + 2) / _STEPS)
 
@@ -43,12 +46,40 @@ def innovation(mean: float, variance: float, outcome: float, weight: float) -> t
     the outcome once took off it is no longer known, and guessing too much would make it unsound.
     """
     spread = math.sqrt(1 + variance if weight > 0 else 1.0)
-    z, slope, curvature = clipped(mean / spread), 0.0, 0.0
-    for sign, share in ((1.0, outcome), (-1.0, 1 - outcome)):
-        ratio = math.sqrt(2 / math.pi) * math.exp(-z * z / 2) / math.erfc(-sign * z / math.sqrt(2))
-        slope += share * sign * ratio / spread
-        curvature += share * ratio * (ratio + sign * z) / spread**2
+    slope, curvature = _derivatives(clipped(mean / spread), outcome)
+    slope, curvature = slope / spread, curvature / spread**2
     if weight <= 0:
         return weight * slope / max(1.0, -weight * abs(slope) * variance / 2), 0.0
     damping = 1 + (weight - 1) * curvature * variance
     return weight * slope / damping, weight * curvature / damping
+
+
+@scalar_step
+def _derivatives(z: float, outcome: float) -> tuple[float, float]:
+    """The slope and the negated curvature at z of the ln likelihood of one outcome."""
+    slope, curvature = 0.0, 0.0
+    for sign, share in ((1.0, outcome), (-1.0, 1 - outcome)):
+        ratio = math.sqrt(2 / math.pi) * math.exp(-z * z / 2) / math.erfc(-sign * z / math.sqrt(2))
+        slope += share * sign * ratio
+        curvature += share * ratio * (ratio + sign * z)
+    return slope, curvature
+
+
+@scalar_step
+def count_innovation(mean: float, variance: float, outcome: float, count: float) -> tuple[float, float]:
+    """As `innovation`, where the share `outcome` of `count` packets passed: Laplace's approximation.
+
+    The binomial likelihood is of this report's own η, which has the further variance `DISPERSION`².
+    """
+    variance += DISPERSION**2
+    if count < 0:
+        slope, curvature = _derivatives(clipped(mean), outcome)
+        return count * slope / (1 - count * max(curvature, abs(slope) / 2) * variance), 0.0
+    z, curvature = clipped(mean), 0.0
+    for _ in range(100):  # Newton's method, on a concave function
+        slope, curvature = _derivatives(z, outcome)
+        step = (count * slope - (z - mean) / variance) / (count * curvature + 1 / variance)
+        z, was = clipped(z + min(max(step, -1.0), 1.0)), z
+        if abs(z - was) < 1e-6:
+            break
+    return (z - mean) / variance, count * curvature / (1 + count * curvature * variance)

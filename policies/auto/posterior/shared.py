@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri  # pyright: ignore[reportAttributeAccessIssue]
 
+from ...base import PLACEMENT
+from ...catalogue.features import TOKEN_VALUE_BITS, token
 from ...numeric.arrays import Floats
 from ...state import Saved, Tree
 from ..coordinates.basis import KINDS, Basis
 from .priors import LEAST_FITTED, LEAST_VARIANCE, Evidence, fit_variances, shares
 
-_INTERCEPT_VARIANCE, _DECAY_VARIANCE = 4.0, 1.0
+_INTERCEPT_VARIANCE, _DECAY_VARIANCE, _PLACEMENT_VARIANCE = 4.0, 1.0, 0.25
 _ITEM_GUESS, _CONTEXT_GUESS, _PRODUCT_GUESS = 0.2, 0.1, 0.18
 
 
@@ -18,6 +20,8 @@ def guessed_prior(context: Basis, item: Basis) -> Floats:
     prior[0], prior[:, 0] = shares(item, 0, _ITEM_GUESS), shares(context, _INTERCEPT_VARIANCE, _CONTEXT_GUESS)
     prior[:, -1] = LEAST_FITTED
     prior[0, -1] = _DECAY_VARIANCE
+    names = context.tokens.keys[: len(context.tokens)] >> np.uint64(TOKEN_VALUE_BITS)
+    prior[1 + np.flatnonzero(names == token(PLACEMENT, "") >> TOKEN_VALUE_BITS), -1] = _PLACEMENT_VARIANCE
     return prior.ravel()
 
 
