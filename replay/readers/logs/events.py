@@ -1,15 +1,15 @@
 """A logged decision, in the one form that every reader gives."""
 
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from ....protocol import Error, Features, Id, Item
+from ....protocol import Features, Id, Item
 from ....protocol.errors import quote
 from ....protocol.log import CatalogueLine
-from ..files import open_text, unreadable
+from ..files import DataFile
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -39,17 +39,11 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 @dataclass
-class Source:
-    """A log file, how to read it, and what its reader has to tell."""
+class Source(DataFile):
+    """A log file, and how to read it."""
 
-    path: Path
     items: Path | None = None  # the candidates of an impression table
     reward_range: tuple[float, float] = (0.0, 1.0)
-    progress: Callable[[float], object] = lambda share: None
-    notes: list[str] = field(default_factory=list)
-
-    def refusal(self, line: int, cause: object) -> Error:
-        return unreadable(self.path, str(cause), line)
 
     def outcome(self, reward: float, line: int) -> float:
         low, high = self.reward_range
@@ -59,14 +53,3 @@ class Source:
                 f"the reward {quote(reward)} is outside {low:g} to {high:g}; give --reward-range LOW HIGH",
             )
         return (reward - low) / (high - low)
-
-    def lines(self) -> Generator[tuple[int, str], None, None]:
-        """The lines that are not blank, with their numbers."""
-        size, done = self.path.stat().st_size, 0
-        with open_text(self.path) as file:
-            for number, line in enumerate(file, 1):
-                done += len(line)
-                if number % 256 == 0:
-                    self.progress(done / size)
-                if not line.isspace():
-                    yield number, line
