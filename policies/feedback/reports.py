@@ -31,6 +31,9 @@ class Lesson(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
     decision: Decision
     before: Report | None  # None if nothing has been learned from the decision yet
     after: Report | None
+    # For monitoring, by Redis's clock: when it was decided, and up to when decisions have had their grace.
+    decided_ms: float = 0
+    graced_ms: float = 0
 
     @property
     def is_first_feedback(self) -> bool:

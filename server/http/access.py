@@ -9,7 +9,7 @@ from ...protocol import Error
 from ..config import Config, is_loopback
 from .calls import CALLS
 
-_OPEN = ("/healthz", "/readyz", "/docs", "/openapi.json", "/")
+_OPEN = ("/healthz", "/readyz", "/docs", "/openapi.json", "/", "/dashboard/")
 _OPEN_FOLDERS = ("/docs/", "/dashboard/static/")
 
 

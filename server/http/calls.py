@@ -1,6 +1,7 @@
 """The calls on a request's path: /recommend, /feedback, /observe and their batch forms."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
@@ -62,18 +63,21 @@ class Calls:
         self._waiting += len(entries)
         try:
             results, start_task = [], asyncio.get_running_loop().create_task
+            began, models = time.perf_counter(), set[str]()
             for start in range(0, len(entries), _ENTRIES_AT_ONCE):
                 # A part is decoded first, so that its entries reach their models in order.
                 part = entries[start : start + _ENTRIES_AT_ONCE]
                 requests = [await self._parse_entry(path, each, given) for each in part]
+                models.update(each.model for each in requests if type(each) is Recommend)
                 async with self._turns:
                     tasks = [
-                        start_task(self._entry(path, request, len(body) > LARGE_BYTES, accepted))
+                        start_task(self._entry(path, request, body, accepted))
                         for request, body in zip(requests, part, strict=True)
                     ]
                     await asyncio.wait(tasks[-1:], timeout=_LONGEST_TURN_S)  # then other batches may start
                 for task in tasks:
                     results.append(await task)
+            self._monitor.served_batch(models, time.perf_counter() - began)
             return {"results": results}
         finally:
             self._waiting -= len(entries)
@@ -84,13 +88,13 @@ class Calls:
         except Error as error:
             return error
 
-    async def _entry(self, path: str, request: object, is_large: bool, accepted: Codec) -> msgspec.Raw:
+    async def _entry(self, path: str, request: object, body: msgspec.Raw, accepted: Codec) -> msgspec.Raw:
         """Encoded here, since all the replies of a batch at once could take long."""
         try:
             if isinstance(request, Error):
                 raise request
-            result = await CALLS[path].method(self._decisions, request, is_large)
+            result = await CALLS[path].method(self._decisions, request, len(body) > LARGE_BYTES)
         except Exception as error:
-            self._monitor.refused(f"{path}/batch", refused := as_error(error))
+            self._monitor.refused(f"{path}/batch", refused := as_error(error), body)
             result = problem(refused)
         return msgspec.Raw(accepted.encode(result))

@@ -48,7 +48,7 @@ class Middleware:
             if "router" in scope:
                 raise  # FastAPI has answered it
             reply, path = codecs.refusal(error := codecs.as_error(failure)), path if call else "other"
-            self._monitor.refused(path, error)
+            self._monitor.refused(path, error, body)
         finally:
             self._room += 1
             self._bytes_room += len(body)

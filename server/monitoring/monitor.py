@@ -47,7 +47,10 @@ class Monitor:
             self._answering[bucket] += 1
         self._answering = None
 
-    def refused(self, route: str, error: Error) -> None:
+    def served_batch(self, models: set[str], seconds: float) -> None:
+        """A call of /recommend/batch, with the models that it named."""
+
+    def refused(self, route: str, error: Error, body: object) -> None:
         refusals, key = self._counters.refusals, (route, error.code)
         refusals[key] = refusals.get(key, 0) + 1
         if self._logs_requests:  # without the detail, which may quote a feature

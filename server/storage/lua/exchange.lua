@@ -16,7 +16,7 @@ local history_room = IS_FULL and math.min(meta.history_bytes, terms.retention_by
 -- Moves a decision whose window has closed to the decision log.
 local function settle(id, stored)
   local decided_at, _, record = unstamp(stored)
-  local report = learn_as_it_stands(id, record, call('HGET', REPORTS, id), terms.learns_silence)
+  local report = learn_as_it_stands(id, decided_at, record, call('HGET', REPORTS, id), terms.learns_silence)
   local offer, is_silent = call('HGET', OFFERS, id), report == SILENCE
   call('HDEL', DECISIONS, id)
   call('ZREM', DUE, id)

@@ -39,9 +39,16 @@ end
 
 -- After a restore of the learning alone, the model lacks what its open decisions had taught, and so cannot take
 -- that back. Until they have all closed, the first lesson on any decision teaches its whole report.
-local function teach(record, before, after)
+local function teach(decided_at, record, before, after)
   if meta.unlearned_until and call('SADD', TAUGHT, string.sub(redis.sha1hex(record), 1, 16)) == 1 then before = NIL end
-  return append(Lesson { decision = record, before = before, after = after })
+  local graced_to = terms.learns_silence and meta.graced_to or now - math.max(meta.grace_ms, terms.first_grace_ms)
+  return append(Lesson {
+    decision = record,
+    before = before,
+    after = after,
+    decided_ms = cmsgpack.pack(decided_at),
+    graced_ms = cmsgpack.pack(graced_to),
+  })
 end
 
 -- A stored decision's time, its deadline, and its record.

@@ -48,17 +48,17 @@ local function receive(id, decided_at, record, before, after, is_stop)
   if is_first and is_often_silent() and decided_at > meta.graced_to and call('LLEN', GRACES) > CROWD then
     call('SADD', HELD, id)
   elseif is_first or call('SISMEMBER', HELD, id) == 0 then
-    return teach(record, before, after)
+    return teach(decided_at, record, before, after)
   end
   return append(HELD_ENTRY) -- so that a failover which loses the report is noticed
 end
 
 -- Learns a decision as it stands, unless that has been done. Returns its report.
-local function learn_as_it_stands(id, record, report, may_be_silent)
+local function learn_as_it_stands(id, decided_at, record, report, may_be_silent)
   if report then
-    if call('SREM', HELD, id) == 1 then teach(record, NIL, report) end
+    if call('SREM', HELD, id) == 1 then teach(decided_at, record, NIL, report) end
   elseif may_be_silent then
-    teach(record, NIL, NIL)
+    teach(decided_at, record, NIL, NIL)
     call('HSET', REPORTS, id, SILENCE)
     set('silenced', meta.silenced + 1)
     return SILENCE
@@ -74,7 +74,7 @@ local function end_grace(id, decided_at, any_held)
   local stamped_at, _, record = unstamp(stored)
   if stamped_at ~= decided_at then return end -- a later decision has taken the id
   if not report then count_miss(true) end
-  learn_as_it_stands(id, record, report, is_often_silent())
+  learn_as_it_stands(id, decided_at, record, report, is_often_silent())
 end
 
 -- Ends the graces that have run out, and returns when the next one does.
