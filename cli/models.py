@@ -1,8 +1,8 @@
 """`c3bandit models`: the everyday jobs on a running server."""
 
-import os
-import shutil
 import sys
+import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,28 +11,23 @@ import typer
 from typer import Argument, Option
 
 from ..protocol import Error
-from ..protocol.log import DecisionLine, GapLine, LogLine
-from .evaluate import ItemsFile, Log, RewardRange, reading
+from ..protocol.errors import quote
+from ..protocol.log import GapLine
+from ..protocol.routes import Order
+from . import loading
+from .connection import URL, Name, Url, connect, say
+from .files import check_outputs, write_whole
 
 if TYPE_CHECKING:
     from ..client import Client
 
 app = typer.Typer(no_args_is_help=True, help="Manage a server's models. The key is C3BANDIT_ADMIN_KEY.")
+app.add_typer(loading.app)
 
-Name = Annotated[str, Argument(help="The model's name.")]
-Url = Annotated[str, Option(envvar="C3BANDIT_URL", help="The server.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-_URL = "http://127.0.0.1:8000"
-
-
-def _connect(url: str) -> "Client":
-    from ..client import Client
-
-    return Client(url, os.environ.get("C3BANDIT_ADMIN_KEY"))
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
+User = Annotated[str, Argument(help="The user's id.")]
+_CLOCK = "%Y-%m-%d %H:%M:%S"
 
 
 def _print_json(value: object) -> None:
@@ -54,32 +49,38 @@ def _confirm_loss(client: "Client", name: str, yes: bool) -> None:
         typer.confirm(f"Lose all that {name} has learned?", abort=True, err=True)
 
 
-@app.command("list")
-def list_models(url: Url = _URL, json: Annotated[bool, Option("--json")] = False) -> None:
-    """List the models."""
+def _print_table(words: Iterable[str], figures: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    table = Table(*words, *(Column(title, justify="right") for title in figures), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(text if text.isprintable() else repr(text) for text in map(str, row)))
+    Console(width=1_000, markup=False, emoji=False).print(table)  # so that no name is cut short
+
+
+@app.command("list")
+def list_models(url: Url = URL, json: Json = False) -> None:
+    """List the models."""
     from ..client.calls import model_list
 
-    found = _connect(url).send(model_list())
+    found = connect(url).send(model_list())
     if json:
         return _print_json(found)
     for detail in found.broken.values():
-        _say(detail)
-    counts = (Column(title, justify="right") for title in ("size", "decisions", "feedback", "version"))
-    table = Table("name", "kind", "policy", *counts, box=None, pad_edge=False)
+        say(detail)
+    rows = []
     for each in found.models:
         policy = each.policy if isinstance(each.policy, str) else each.policy["name"]
         numbers = each.size, each.stats.decisions, each.stats.feedback, each.version
-        table.add_row(each.name, each.kind, policy, *(f"{number:,}" for number in numbers))
-    return Console(width=1_000, markup=False).print(table)  # so that no name is cut short
+        rows.append((each.name, each.kind, policy, *(f"{number:,}" for number in numbers)))
+    return _print_table(("name", "kind", "policy"), ("size", "decisions", "feedback", "version"), rows)
 
 
 @app.command()
-def show(name: Name, url: Url = _URL) -> None:
+def show(name: Name, url: Url = URL) -> None:
     """Print a model's settings and counts as JSON."""
-    _print_json(_connect(url).get_model(name))
+    _print_json(connect(url).get_model(name))
 
 
 @app.command("update", help="Change the settings that are given, and keep the others.")
@@ -96,17 +97,26 @@ def configure(
     random_rate: Annotated[float | None, Option(help="The chance that a position is random.")] = None,
     holdout: Annotated[float | None, Option(help="The share of decisions left to the baseline.")] = None,
     log_retention_mb: Annotated[float | None, Option(help="The size of the decision log.")] = None,
+    value: Annotated[
+        str | None, Option(help="What a success is worth: a number, a feature or earned.")
+    ] = None,
+    cost: Annotated[str | None, Option(help="What a try costs: a number or a feature.")] = None,
+    earnings_window_s: Annotated[float | None, Option(help="How long amounts are accepted.")] = None,
+    ignore_features: Annotated[
+        str | None, Option(metavar="NAME,...", help="Features for rules alone, which are not learned from.")
+    ] = None,
+    user_retention_days: Annotated[float | None, Option(help="How long a user is remembered.")] = None,
     seed: int | None = None,
-    url: Url = _URL,
+    url: Url = URL,
 ) -> None:
     from ..protocol import Settings
+    from ..replay.options import SETTING_PARSERS
 
-    client, fields = _connect(url), Settings.__struct_fields__
+    client, fields = connect(url), Settings.__struct_fields__
     given = {field: context.params[field] for field in fields if context.params.get(field) is not None}
-    if policy is not None:
-        from ..replay.options import parse_policy
-
-        given["policy"] = parse_policy(policy)
+    for field, parse in SETTING_PARSERS.items():
+        if field in given:
+            given[field] = parse(given[field])
     if context.info_name == "update":
         current = client.get_model(name)
         base: dict[str, Any] = {field: getattr(current, field) for field in fields}
@@ -118,76 +128,20 @@ def configure(
 
 
 @app.command()
-def delete(name: Name, yes: Yes = False, url: Url = _URL) -> None:
+def delete(name: Name, yes: Yes = False, url: Url = URL) -> None:
     """Delete a model, with all that it has learned."""
-    _confirm_loss(client := _connect(url), name, yes)
+    _confirm_loss(client := connect(url), name, yes)
     client.delete_model(name)
-    _say(f"Deleted {name}")
+    say(f"Deleted {name}")
 
 
 @app.command()
-def load_items(
-    name: Name,
-    file: Annotated[Path, Argument(help="CSV, Parquet or JSON Lines: an id and features on each row.")],
-    merge: Annotated[bool, Option("--merge", help="Keep the items that the file does not name.")] = False,
-    id_column: Annotated[str | None, Option(help="Default: id, item_id, item, sku or product_id.")] = None,
-    text: Annotated[list[str] | None, Option(help="A column of categories that look like numbers.")] = None,
-    url: Url = _URL,
-) -> None:
-    """Replace a list model's catalogue."""
-    from ..replay.live.loading import load_items
-    from ..replay.readers.catalogue import read_items
-
-    size = load_items(_connect(url), name, read_items(file, id_column, text or ()), merge)
-    _say(f"{name} holds {size:,} items")
-
-
-@app.command()
-def load_graph(
-    name: Name,
-    file: Annotated[str, Argument(help="A network, in any format that `c3bandit replay isp` reads.")],
-    directed: Annotated[
-        bool | None, Option("--directed/--undirected", help="Default: as the file says, else undirected.")
-    ] = None,
-    url: Url = _URL,
-) -> None:
-    """Replace a route model's network."""
-    from ..replay.live.loading import load_graph
-    from ..replay.readers.catalogue import read_edges
-
-    edges, as_written = read_edges(file)
-    directed = as_written if directed is None else directed
-    size = load_graph(_connect(url), name, edges, directed)
-    _say(f"{name} holds {size:,} {'directed' if directed else 'undirected'} links")
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    """A file is replaced only once the new one is whole and on disk."""
-    if path.exists() and not path.is_file():  # a pipe or a device
-        path.write_bytes(data)
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as output:
-            if target.exists():
-                shutil.copymode(target, draft)
-            output.write(data)
-            output.flush()
-            os.fsync(output.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@app.command()
-def export(name: Name, file: Path, url: Url = _URL) -> None:
+def export(name: Name, file: Path, url: Url = URL) -> None:
     """Save a whole model as one file."""
-    snapshot = _connect(url).export_model(name)
-    _write_whole(file, snapshot)
-    _say(f"Saved {name} as {file} ({len(snapshot):,} bytes)")
+    check_outputs([file])
+    snapshot = connect(url).export_model(name)
+    write_whole(file, snapshot)
+    say(f"Saved {name} as {file} ({len(snapshot):,} bytes)")
 
 
 @app.command()
@@ -198,54 +152,81 @@ def restore(
         bool, Option("--learning-only", help="Keep today's settings, catalogue, open decisions and log.")
     ] = False,
     yes: Yes = False,
-    url: Url = _URL,
+    url: Url = URL,
 ) -> None:
     """Create or replace a model from an exported file."""
     snapshot = file.read_bytes()
-    _confirm_loss(client := _connect(url), name, yes)
+    _confirm_loss(client := connect(url), name, yes)
     version = client.restore_model(name, snapshot, learning_only=learning_only).version
-    _say(f"Restored {'the learning of ' * learning_only}{name} at version {version:,}")
-
-
-@app.command()
-def warm_start(
-    name: Name, log: Log, items: ItemsFile = None, reward_range: RewardRange = (0, 1), url: Url = _URL
-) -> None:
-    """Train a model on a log. A decision counts once, however often it is sent."""
-    from ..replay.live.warm_start import warm_start
-
-    with reading(log, items, reward_range) as source:
-        counts = warm_start(_connect(url), name, source)
-    for note in source.notes:
-        _say(note)
-    print(
-        f"Decisions learned: {counts['learned']:,}; already known: {counts['duplicate']:,}; "
-        f"without an outcome: {counts['silent']:,}"
-    )
+    say(f"Restored {'the learning of ' * learning_only}{name} at version {version:,}")
 
 
 @app.command()
 def log(
     name: Name,
     after: Annotated[str, Option(help="Go on from the cursor that an earlier run gave.")] = "",
-    url: Url = _URL,
+    url: Url = URL,
 ) -> None:
     """Print the settled decisions as JSON Lines."""
-    client, decode = _connect(url), msgspec.json.Decoder(LogLine).decode
-    stats = client.get_model(name).stats
-    while True:
-        page, after = client.read_log(name, after)
-        sys.stdout.buffer.write(page)
-        lines = page.splitlines()
-        for line in map(decode, lines[:2]):  # gaps lead a page
+    from ..replay.live.decision_log import decode, pages
+
+    client = connect(url)
+    pending = client.get_model(name).stats.pending
+    for page in pages(client, name, after):
+        lines, after = page
+        sys.stdout.buffer.write(lines)
+        for line in map(decode, lines.splitlines()[:2]):  # gaps lead a page
             if isinstance(line, GapLine) and line.missed is None:
-                _say("Missed an unknown number of decisions: the model was restored or created anew")
+                say("Missed an unknown number of decisions: the model was restored or created anew")
             elif isinstance(line, GapLine):
-                _say(f"Missed {line.missed:,} decisions; read more often, or raise `log_retention_mb`")
-        last = decode(lines[-1]) if lines else None
-        # A busy model always has more, so stop at what had settled when this began.
-        if not isinstance(last, DecisionLine) or last.sequence + 1 >= stats.decisions - stats.pending:
-            break
+                say(f"Missed {line.missed:,} decisions; read more often, or raise `log_retention_mb`")
     sys.stdout.flush()
-    waiting = f"{stats.pending:,} decisions still wait for feedback. " if stats.pending else ""
-    _say(f"{waiting}To go on from here: --after {after}")
+    waiting = f"{pending:,} decisions still wait for feedback. " if pending else ""
+    say(f"{waiting}To go on from here: --after {after}")
+
+
+@app.command()
+def estimates(
+    name: Name,
+    order: Annotated[Order, Option(help="Which come first.")] = "worst",
+    limit: Annotated[int, Option(min=1, help="How many.")] = 20,
+    json: Json = False,
+    url: Url = URL,
+) -> None:
+    """List links or items, each with its chance of success and its record."""
+    found = connect(url).estimates(name, order, limit)
+    if json:
+        return _print_json(found)
+    rows = [
+        (
+            each.id,
+            "never" if each.last_failed is None else time.strftime(_CLOCK, time.localtime(each.last_failed)),
+            *(f"{chance:.3%}" for chance in (each.estimate, each.low, each.high)),
+            *(f"{count:,.0f}" for count in (each.trials, each.failures)),
+        )
+        for each in found
+    ]
+    return _print_table(("id", "last failed"), ("estimate", "low", "high", "trials", "failures"), rows)
+
+
+@app.command()
+def forget(
+    name: Name, ids: Annotated[list[str], Argument(help="Of links or items.")], url: Url = URL
+) -> None:
+    """Drop what was learned about some links or items, as after a repair."""
+    client = connect(url)
+    (client.patch_graph if client.get_model(name).kind == "route" else client.patch_items)(name, forget=ids)
+    say(f"{name} has forgotten what it learned about {', '.join(map(quote, ids))}")
+
+
+@app.command()
+def show_user(name: Name, user: User, url: Url = URL) -> None:
+    """Print all that a model holds about a user, as JSON."""
+    _print_json(connect(url).get_user(name, user))
+
+
+@app.command()
+def delete_user(name: Name, user: User, url: Url = URL) -> None:
+    """Erase all that a model holds about a user."""
+    connect(url).delete_user(name, user)
+    say(f"{name} holds nothing about {quote(user)}")

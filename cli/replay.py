@@ -8,6 +8,10 @@ from typing import Annotated
 import typer
 
 from ..protocol import Error
+from ..replay.readers.files import DataFile
+from ..replay.readers.tables.layout import Layout
+from ..replay.readers.tables.roles import INTERACTION_ROLES, LINKS
+from .files import DryRun, check_outputs, describe, reads_tables
 
 app = typer.Typer()
 
@@ -27,16 +31,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a tabl
 Report = Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a self-contained HTML page.")]
 
 
-def _check_folders(*outputs: Path | None) -> None:
-    """Before the run, so that its results are not lost."""
-    for output in outputs:
-        if output and not output.parent.is_dir():
-            raise Error("not_found", f"Cannot write {output}: there is no folder {output.parent}")
-
-
 @app.command()
+@reads_tables(*INTERACTION_ROLES, *LINKS)
 def replay(
     scenario: Annotated[str, typer.Argument(help="movielens, isp, synthetic, shop or telemetry")],
+    layout: Layout,
     policies: Policies = None,
     rounds: Rounds = None,
     seeds: Seeds = 1,
@@ -61,6 +60,7 @@ def replay(
         Path | None, typer.Option(dir_okay=False, help="Also write a row a policy and seed.")
     ] = None,
     report: Report = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Compare policies on a simulator, against a live server."""
     from ..replay import summary
@@ -73,13 +73,22 @@ def replay(
         raise Error("invalid_request", "Pass --url or --in-process, not both")
     if plugins and not in_process:
         raise Error("invalid_request", "A server does not know a plugin's policy; add --in-process")
-    _check_folders(csv, report)
+    if not data and (given := layout.words() + ["--dry-run"] * dry_run):
+        raise Error("invalid_request", f"{given[0]} is for a file of your own; name it with --data")
+    check_outputs([csv, report], [data, *(plugins or ())])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the run's models are deleted then too
     chosen = make_scenario(scenario, **assignments(settings or ()))
+    file = DataFile(Path(data), layout=layout) if data else None
+    if file and dry_run:
+        chosen.read(file)
+        describe(file, is_dry_run=True)
+        return
     experiment = Experiment(
-        chosen, policies or DEFAULT_POLICIES, rounds or 0, range(first, first + seeds), data, plugins or ()
+        chosen, policies or DEFAULT_POLICIES, rounds or 0, range(first, first + seeds), file, plugins or ()
     )
     result = terminal.watch(experiment, jobs, url, in_process)
+    if file:
+        describe(file)
     if as_json:
         print(json.dumps(summary.as_json(result)))
     else:
@@ -110,7 +119,7 @@ def reproduce(
     from ..replay import reproduction
     from ..replay.reports import terminal
 
-    _check_folders(report)
+    check_outputs([report], [ratings, network])
     if not network or rounds:
         typer.echo("The draft's figures are for the default rounds and Rocketfuel's 1221.cch.", err=True)
     done = reproduction.reproduce(

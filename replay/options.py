@@ -1,11 +1,10 @@
 """Policies and settings as they are typed on a command line."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
-from ..policies import POLICIES, make_policy
 from ..protocol import Error
 from ..protocol.errors import quote
 
@@ -26,6 +25,8 @@ def parse_policy(text: str, **defaults: Any) -> dict[str, Any]:
 
     `defaults` fill in the options that this policy has and the text leaves out.
     """
+    from ..policies import POLICIES, make_policy  # slow to import, and other settings do without it
+
     name, _, options = text.partition(":")
     known = POLICIES[name].__struct_fields__ if name in POLICIES else ()
     policy = {option: value for option, value in defaults.items() if option in known}
@@ -42,3 +43,17 @@ def _typed(text: str) -> int | float | bool | str:
         except msgspec.ValidationError:
             continue
     return text
+
+
+def _amount(text: str) -> Any:
+    """A number or a feature's name. Empty text takes the setting away."""
+    return _typed(text) if text else None
+
+
+SETTING_PARSERS: dict[str, Callable[[str], Any]] = {
+    "policy": parse_policy,
+    "value": _amount,
+    "cost": _amount,
+    "ignore_features": lambda text: [name.strip() for name in text.split(",") if name.strip()],
+}
+"""For the settings whose options are text, but whose values need not be."""

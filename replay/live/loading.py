@@ -28,6 +28,20 @@ def parts(entries: Iterable[T], most_bytes: int, most: int = limits.CATALOGUE_RO
         yield part
 
 
+def partly_learned(error: Error) -> Error:
+    advice = "What was learned until then is kept, and will not count twice when you run this again"
+    return Error(error.code, f"{error.detail}. {advice}")
+
+
+def check_items(items: list[Item]) -> None:
+    """Refuses what a server would, before anything is sent."""
+    Model(Settings("list")).edit(ItemsPut([*items]))
+
+
+def check_graph(edges: list[Edge], directed: bool) -> None:
+    Model(Settings("route")).edit(GraphPut(directed, edges))
+
+
 def load_items(client: Client, name: str, items: list[Item], merge: bool = False) -> int:
     """Gives the size of the catalogue."""
 
@@ -39,7 +53,7 @@ def load_items(client: Client, name: str, items: list[Item], merge: bool = False
 
     if len(first := next(parts(items, PART_BYTES))) == len(items):
         return (patch(first) if merge else client.put_items(name, first)).size
-    Model(Settings("list")).edit(ItemsPut([*items]))  # refuses a bad file before anything is sent
+    check_items(items)
     before = client.get_items(name)
     return _or_undo(lambda: _send(items, patch, patch) if merge else put(items), lambda: put(before))
 
@@ -56,7 +70,7 @@ def load_graph(client: Client, name: str, edges: list[Edge], directed: bool) -> 
 
     if len(next(parts(edges, PART_BYTES))) == len(edges):
         return client.put_graph(name, edges, directed=directed).size
-    Model(Settings("route")).edit(GraphPut(directed, edges))
+    check_graph(edges, directed)
     before = client.get_graph(name)
     return _or_undo(lambda: put(edges, directed), lambda: put(before.edges, before.directed))
 

@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_128_hexdigest as digest
 
+from ..readers.interactions import UNIQUE_ID_CHARS
 from ..readers.logs.events import Event
-
-_UNIQUE_ID_CHARS = 16  # a shorter id may be a counter that starts again in the next file
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+from ..readers.tables.times import MONTHS
 
 
 class Names:
@@ -25,7 +24,7 @@ class Names:
     def next(self, event: Event) -> str:
         date, clock = _moment(event.time)
         facts: list[Any] = [str(event.id), date, clock, event.slot, [str(item.id) for item in event.shown]]
-        if event.id is not None and (clock or len(str(event.id)) >= _UNIQUE_ID_CHARS):
+        if event.id is not None and (clock or len(str(event.id)) >= UNIQUE_ID_CHARS):
             return digest(msgspec.json.encode(facts))
         facts += self._chain, event.context, event.outcomes
         self._chain = digest(msgspec.json.encode(facts, order="sorted"))
@@ -39,7 +38,7 @@ def _moment(time: float | str | None) -> tuple[list[int], list[int]]:
         return [], [int(text[:10].rstrip("."))]
     clock = re.search(r"(\d\d?):(\d\d)", text)
     date = text[: clock.start()] if clock else text
-    months = [number for number, name in enumerate(_MONTHS, 1) if name in date]
+    months = [number for number, name in enumerate(MONTHS, 1) if name in date]
     numbers = sorted(months + [int(each[-2:]) for each in re.findall(r"\d+", date)])
     if not clock:
         return numbers, []

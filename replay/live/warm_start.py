@@ -7,7 +7,8 @@ from ...client import Client
 from ...protocol import Error, Observe, Problem, limits
 from ..readers.logs.events import Event, Source
 from ..readers.logs.formats import read_log
-from .loading import parts
+from .decision_log import OwnDecisions
+from .loading import partly_learned, parts
 from .observation_ids import Names
 
 _BATCH_BYTES = 2**22
@@ -15,8 +16,12 @@ _FEW_CANDIDATES = 100  # these go along, since the shown items alone are a biase
 
 
 def warm_start(client: Client, model: str, source: Source) -> Counter[str]:
-    """Counts the decisions that were `learned`, a `duplicate` of one learned before, or `silent`."""
+    """Counts the decisions that were `learned`, a `duplicate` of one learned before, or `silent`.
+
+    Raises `NoNegatives`, with nothing sent, for a table of interactions.
+    """
     counts, is_route = Counter[str](), client.get_model(model).kind == "route"
+    own = OwnDecisions(client, model)
 
     def observations() -> Iterator[tuple[int, Observe]]:
         names = Names()
@@ -26,10 +31,12 @@ def warm_start(client: Client, model: str, source: Source) -> Counter[str]:
                 cause = f"this is a {kinds[event.is_route]}, but {model} is a {kinds[is_route]} model"
                 raise source.refusal(event.line, cause)
             name = names.next(event)
-            if any(outcome is not None for outcome in event.outcomes):
-                yield event.line, observation(model, name, event)
-            else:
+            if all(outcome is None for outcome in event.outcomes):
                 counts["silent"] += 1
+            elif event in own:
+                counts["duplicate"] += 1
+            else:
+                yield event.line, observation(model, name, event)
 
     try:
         for batch in parts(observations(), _BATCH_BYTES, limits.BATCH_ENTRIES):
@@ -44,8 +51,7 @@ def warm_start(client: Client, model: str, source: Source) -> Counter[str]:
     except Error as error:
         if not counts["learned"]:
             raise
-        advice = "What was learned until then is kept, and will not count twice when you run this again"
-        raise Error(error.code, f"{error.detail}. {advice}") from None
+        raise partly_learned(error) from None
     if not counts:
         raise Error("invalid_request", f"{source.path} holds no decisions")
     return counts

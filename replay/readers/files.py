@@ -137,25 +137,6 @@ class DataFile:
 Readable = DataFile | Path | str
 
 
-File = Path | zipfile.Path
-
-
-@contextmanager
-def open_text(file: File) -> Iterator[IO[str]]:
-    """UTF-8, with or without a byte-order mark."""
-    try:
-        with file.open(encoding="utf-8-sig") as text:
-            yield text
-    except UnicodeDecodeError:
-        raise unreadable(file, "this is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise unreadable(file, error.strerror or str(error)) from None
-
-
-def is_json(path: Path) -> bool:
-    return path.suffix.lower() in (".jsonl", ".ndjson", ".json", ".dsjson")
-
-
 def decode_line(decoder: msgspec.json.Decoder[T], text: str, file: object, line: int) -> T:
     try:
         return decoder.decode(text)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from xxhash import xxh3_128_hexdigest as digest
 from .files import DataFile, Readable
 from .tables.cells import MISSING, fraction
 from .tables.grid import Block
-from .tables.roles import EVENTS
+from .tables.roles import EVENTS, INTERACTION_ROLES
 from .tables.table import Table, read_table
 from .tables.times import Times
 
@@ -23,7 +23,10 @@ VISIT_GAP_S = 1_800
 UNIQUE_ID_CHARS = 16  # a shorter id may be a counter that starts again in the next file
 
 _AMOUNTS = ("click", "rating", "quantity")
-_NO_INTEREST = re.compile(r"impression|shown|remove|refund|return|cancel|dislike|skip|view.item.list", re.I)
+_NO_INTEREST = re.compile(
+    r"impression|shown|remove|refund|\breturn(ed)?\b|cancel|dislike|skip|view.item.list"
+)
+_DEED = re.compile(r"view|click|purchas|buy|bought|order|cart|sale|play|watch|like|rat(e|ing)|transaction|pv")
 
 
 class Labels(NamedTuple):
@@ -137,22 +140,29 @@ def _no_header(rows: list[list[str]]) -> list[str] | None:
     return ["user", "item", *(names if names.count("timestamp") < 2 else ())]
 
 
-def open_interactions(file: DataFile, roles: Sequence[str] = ("type", "time", "date")) -> Table:
-    table = read_table(file, EVENTS, ["item"], ["user", "basket", *_AMOUNTS, *roles], _no_header)
+def check_items(table: Table, items: Iterable[str]) -> None:
+    """An `action` is the item in a bandit's log, but in most others it is what the user did."""
+    is_guessed = table.roles["item"].lower() == "action" and "item" not in table.file.layout.column
+    if is_guessed and all(_DEED.match(each.lower()) or _NO_INTEREST.match(each.lower()) for each in items):
+        cause = "'action' seems to hold what was done, and not to which item"
+        raise table.file.refusal(0, f"{cause}; say which column holds the item with --column item=NAME")
+
+
+def read_interactions(
+    path: Readable, roles: Sequence[str] = INTERACTION_ROLES, may_stand_alone: bool = False
+) -> Interactions:
+    """From a table with an item, and a user or a basket. With `may_stand_alone`, clicks need neither.
+
+    Rows that show no interest are left out: those with no click, with no quantity, or of such a type.
+    """
+    table = read_table(DataFile.of(path), EVENTS, ["item"], roles[1:], _no_header)
     table.check_options()
-    return table
-
-
-def read_interactions(path: Readable) -> Interactions:
-    """From a table with an item, and a user or a basket. A `DataFile` carries options and takes notes."""
-    table = open_interactions(DataFile.of(path))
-    if not table.roles.keys() & {"user", "basket"}:
+    if not (table.roles.keys() & {"user", "basket"} or (may_stand_alone and "click" in table.roles)):
         raise table.lacks("user", EVENTS)
-    return interactions_of(table)
+    return _interactions(table)
 
 
-def interactions_of(table: Table) -> Interactions:
-    """Rows that show no interest are left out: those with no click, with no quantity, or of such a type."""
+def _interactions(table: Table) -> Interactions:
     file, roles = table.file, table.roles
     coders = {role: _Coder() for role in ("item", "user", "basket", "type") if role in roles}
     amounts: dict[str, list[NDArray[np.float32]]] = {role: [] for role in _AMOUNTS if role in roles}
@@ -173,6 +183,11 @@ def interactions_of(table: Table) -> Interactions:
         coders.pop(role).labels(role) if role in roles else nothing
         for role in ("item", "user", "basket", "type")
     )
+    check_items(table, item.names)
+    is_guessed = roles.get("type", "").lower() == "type" and "type" not in file.layout.column
+    if is_guessed and not any(_DEED.search(name) or _NO_INTEREST.search(name) for name in kind.names):
+        table.release("type")  # it is the item's type
+        kind = nothing
     reasons = {"have no item": item.codes < 0}
     for role, parts in amounts.items():
         values = np.concatenate(parts)

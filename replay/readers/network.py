@@ -1,33 +1,38 @@
-"""The one network reader: Rocketfuel, GML, GraphML, edge lists and the networks of `topohub`."""
+"""The one network reader: a graph file, a table with a row for each link, or a network of `topohub`."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
 import numpy as np
 
 from ...policies.numeric.arrays import Rows
+from ...protocol import Edge
 from ...protocol.errors import quote
-from .files import open_text, unreadable
-from .table import open_table
+from . import graph_files
+from .files import DataFile, Readable
+from .tables.cells import fraction
+from .tables.columns import Features
+from .tables.grid import Block
+from .tables.records import of_records
+from .tables.roles import LINKS
+from .tables.table import BLANKS, Table, read_table
 
-_COLUMNS = {
-    "source": ("src", "from", "source_id", "node1", "node_a", "u"),
-    "target": ("dst", "to", "target_id", "destination", "node2", "node_b", "v"),
-}
+_ENDS, _OPTIONAL = ("source", "target"), ("id", "direction")
+_SAYS_DIRECTED = re.compile(
+    r"(?<!not )(?<!non-)\b(directed|asym|coordinate \w+ general)\b(?!\W+(false|no|0)\b)"
+)
+_WAYS = {"directed": 1.0, "one-way": 1.0, "undirected": 0.0, "mutual": 0.0, "two-way": 0.0, "both": 0.0}
 
 
 class Link(NamedTuple):
     source: str
     target: str
     attributes: dict[str, Any]  # as the file has them, so an edge list's are text
-    id: str | None = None  # from an edge list's `id` column
+    id: str | None = None  # the file's own
 
 
 class Network(NamedTuple):
@@ -42,87 +47,130 @@ class Network(NamedTuple):
     directed: bool
 
 
-def read_network(source: str) -> Network:
-    """From a file, whose suffix tells its format, or a `topohub` name such as topozoo/Abilene."""
-    path = Path(source)
-    suffix, hub = path.suffix.lower(), resources.files("topohub") / "data" / f"{source}.json"
-    if not path.exists():
-        if not hub.is_file():
-            raise unreadable(source, "there is no such file, nor such a topohub name (as topozoo/Abilene is)")
-        graph = nx.node_link_graph(json.loads(hub.read_bytes()), edges="edges")
-        links, directed = _of_graph(graph), graph.is_directed()
-    elif suffix in (".gml", ".graphml"):
-        graph = _markup(path)
-        links, directed = _of_graph(graph), graph.is_directed()
-    else:
-        links, directed = {".cch": _cch, ".intra": _intra}.get(suffix, _edge_list)(path), False
-
-    links = sorted(links, key=lambda link: sorted(link[:2]))
-    if not links:
-        raise unreadable(source, "the network has no links")
-    nodes = sorted({end for link in links for end in link[:2]})
+def read_network(source: Readable, as_features: bool = False) -> Network:
+    """From a file, or a `topohub` name such as topozoo/Abilene."""
+    table, directed = _open(DataFile.of(source))
+    table.check_options()
+    are_one_way = _directions(table)
+    links = list(_links(table, Features(table) if as_features else None))
+    if any(are_one_way.values()):
+        there = {link[:2] for _, link in links}
+        links += [
+            (line, Link(link.target, link.source, link.attributes, link.id and f"{link.id}#2"))
+            for line, link in links
+            if not are_one_way.get(line, directed) and (link.target, link.source) not in there
+        ]
+    directed = any(are_one_way.values()) if are_one_way else directed
+    ordered = sorted(_without_repeats(table.file, links, directed), key=lambda link: sorted(link[:2]))
+    if not ordered:
+        raise table.file.refusal(0, "the network has no links")
+    for role, node in zip(_ENDS, links[0][1], strict=False):  # the example is the name that requests use
+        table.file.columns[table.roles[role]] = f"the {role}", node
+    nodes = sorted({end for link in ordered for end in link[:2]})
     number = {node: at for at, node in enumerate(nodes)}
-    ends = np.array([(number[link.source], number[link.target]) for link in links], np.intp)
-    return Network(nodes, links, ends, directed)
+    ends = np.array([(number[link.source], number[link.target]) for link in ordered], np.intp)
+    return Network(nodes, ordered, ends, directed)
 
 
-def _markup(path: Path) -> nx.Graph:
-    """Topology Zoo files have parallel links but do not say so, and networkx must be told."""
-    try:
-        if path.suffix.lower() == ".graphml":
-            return nx.read_graphml(path, force_multigraph=True)
-        with open_text(path) as text:
-            gml = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text.read(), count=1)
-        return nx.parse_gml(gml, label="id")
-    except (nx.NetworkXError, ParseError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise unreadable(path, f"this is not valid {path.suffix[1:].upper()}: {error}") from None
+def read_edges(source: Readable) -> tuple[list[Edge], bool]:
+    """A network's links, and whether they are directed. A link with no id is named after its ends."""
+    network, edges = read_network(source, as_features=True), []
+    uses = Counter(link.id for link in network.links)
+    for link in network.links:
+        uses[name := f"{link.source}-{link.target}"] += not link.id
+        link_id = link.id or name + f"#{uses[name]}" * (uses[name] > 1)
+        edges.append(Edge(link_id, link.attributes or None, link.source, link.target))
+    return edges, network.directed
 
 
-def _of_graph(graph: nx.Graph) -> Iterator[Link]:
-    """A node goes by its label or name, to which one that repeats adds the node's id."""
-    labels = {
-        node: str(about.get("label") or about.get("name") or node) for node, about in graph.nodes(data=True)
-    }
-    uses = Counter(labels.values())
-    names = {node: label if uses[label] == 1 else f"{label} #{node}" for node, label in labels.items()}
-    for source, target, about in graph.edges(data=True):
-        yield Link(
-            names[source], names[target], {key: about[key] for key in about if key not in ("id", "key")}
-        )
+def _open(file: DataFile) -> tuple[Table, bool]:
+    """The links as a table, and whether the file as a whole says that they are directed."""
+    if not file.path.exists():
+        hub = Path(str(resources.files("topohub") / "data" / f"{file.path}.json"))
+        if not hub.is_file():
+            raise file.refusal(0, "there is no such file, nor such a topohub name (as topozoo/Abilene is)")
+        file = DataFile(hub, layout=file.layout, notes=file.notes, columns=file.columns)
+    if found := graph_files.read(file):
+        links, directed = found
+        grid, file.unit = of_records(lambda: enumerate(links, 1)), "link"
+        if not links:
+            raise file.refusal(0, "the network has no links")
+        is_mixed = "directed" in grid.names or not directed
+        return Table(file, grid, LINKS, _ENDS, _OPTIONAL if is_mixed else ["id"]), directed
+    table = read_table(file, LINKS, _ENDS, _OPTIONAL, _no_header)
+    says = table.grid.document.get("directed") is True or _SAYS_DIRECTED.search(table.grid.preamble.lower())
+    return table, bool(says)
 
 
-def _matches(path: Path, pattern: str, form: str) -> Iterator[re.Match[str]]:
-    with open_text(path) as text:
-        for number, line in enumerate(map(str.strip, text), 1):
-            if line and not line.startswith("#"):
-                if not (match := re.fullmatch(pattern, line)):
-                    raise unreadable(path, f"{quote(line)} does not have the form `{form}`", number)
-                yield match
+def _no_header(rows: list[list[str]]) -> list[str] | None:
+    """The first row is a link if it holds a number, or if a node of it comes again."""
+    first, later = rows[0], {cell for row in rows[1:] for cell in row[:2]}
+    if not (any(re.fullmatch(r"[-+\d.e]*\d", cell) for cell in first) or later & {*first[:2]}):
+        return None
+    width = max(map(len, rows))
+    return ["source", "target", "weight", *(f"column {number + 1}" for number in range(3, width))][:width]
 
 
-def _once(links: Iterable[Link]) -> Iterable[Link]:
-    """Rocketfuel lists each link from both its ends."""
-    return {frozenset(link[:2]): link for link in links}.values()
+def _directions(table: Table) -> dict[int, bool]:
+    """Whether the link on each line is one-way. A `type` that says something else stays an attribute."""
+    if not (name := table.roles.get("direction")):
+        return {}
+    is_flag = re.search("directed|way", name, re.I) or "direction" in table.file.layout.column
+    ways = {}
+    for block in table.blocks():
+        for line, cell in zip(block.lines, block.cells(name), strict=True):
+            way = _WAYS.get(str(cell).lower(), fraction(cell) if is_flag else None)
+            if way in (0, 1):
+                ways[line] = bool(way)
+            elif cell not in BLANKS and is_flag:
+                raise table.misfit(line, "direction", cell, "directed or undirected, or true or false")
+            elif cell not in BLANKS:
+                table.release("direction")
+                return {}
+    return ways
 
 
-def _cch(path: Path) -> Iterable[Link]:
-    """Routers outside the ISP have negative ids, and are left out."""
-    lines = _matches(path, r"-\d+\s.*|(\d+)\s.*?->(.*)", "id @place ... -> <neighbour> ...")
-    return _once(Link(line[1], end, {}) for line in lines for end in re.findall(r"<(\d+)>", line[2] or ""))
+def _links(table: Table, features: Features | None) -> Iterator[tuple[int, Link]]:
+    names = _node_names(table.grid.document)
+    skipped = int("%%MatrixMarket" in table.grid.preamble)  # its first row gives the matrix's size
+    for block in table.blocks():
+        sources, targets = ([names.get(end) or str(end) for end in table.ids(block, role)] for role in _ENDS)
+        ids = (str(each) or None for each in table.ids(block, "id", may_lack=True))
+        links = map(Link, sources, targets, features.of(block) if features else _cells(table, block), ids)
+        yield from list(zip(block.lines, links, strict=True))[skipped:]
+        skipped = 0
 
 
-def _intra(path: Path) -> Iterable[Link]:
-    lines = _matches(path, r"(\S+)\s+(\S+)\s+(\d+\.?\d*)", "source target number")
-    return _once(Link(line[1], line[2], {"value": float(line[3])}) for line in lines)
+def _cells(table: Table, block: Block) -> list[dict[str, Any]]:
+    columns = [(str(name), cells) for name, cells in block.columns.items() if table.is_spare(name)]
+    return [
+        {name: cells[at] for name, cells in columns if cells[at] not in BLANKS}
+        for at in range(len(block.lines))
+    ]
 
 
-def _edge_list(path: Path) -> Iterator[Link]:
-    with open_table(path, _COLUMNS, headerless=True) as table:
-        (source, target), id_at = table.needed, table.find("id", "edge_id", "link_id")
-        others = {
-            name: at for at, name in enumerate(table.names) if name and at not in (source, target, id_at)
-        }
-        for _, cells in table:
-            attributes = {name: cells[at] for name, at in others.items() if cells[at] not in ("", None)}
-            link_id = None if id_at is None or cells[id_at] in ("", None) else str(cells[id_at])
-            yield Link(str(cells[source]), str(cells[target]), attributes, link_id)
+def _node_names(document: Mapping[str, Any]) -> dict[Any, str]:
+    """In node-link JSON, a link gives each end by its id, or by its place among the nodes."""
+    nodes = document.get("nodes")
+    if not (isinstance(nodes, list) and all(isinstance(each, dict) for each in nodes)):
+        return {}
+    ids = [each.get("id", at) for at, each in enumerate(nodes)]
+    if all(str(each).isdecimal() for each in ids):
+        return graph_files.node_names(zip(ids, nodes, strict=True))
+    return {} if any(isinstance(each, int) for each in ids) else dict(enumerate(map(str, ids)))
+
+
+def _without_repeats(file: DataFile, links: list[tuple[int, Link]], directed: bool) -> list[Link]:
+    kept: dict[str | int, tuple[int, Link]] = {}
+    for at, (line, link) in enumerate(links):
+        first_line, first = kept.setdefault(link.id or at, (line, link))
+        is_same = link == first or (not directed and link == first._replace(source=first[1], target=first[0]))
+        if file.layout.repeats == "last":
+            kept[link.id or at] = line, link
+        elif not (is_same or file.layout.repeats):
+            raise file.refusal(
+                line,
+                f"the id {quote(link.id)} is also on {file.unit} {first_line}; --ignore that column to keep "
+                "both links, or give --repeats first or last",
+            )
+    return [link for _, link in kept.values()]

@@ -43,8 +43,3 @@ def test_too_little_data_gets_one_line_and_no_number(log):
     done = run("evaluate", log, "--policy", "random", "--json")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "Log more decisions" in done.stderr
-
-
-def test_the_report_never_replaces_the_log(log):
-    assert "would overwrite" in run("evaluate", log, "--report", log).stderr
-    assert log.read_text().startswith("item_id")

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -31,9 +32,12 @@ def test_create_update_show_list_and_delete(models, name):
     models("create", name, "--k", 3, "--policy", "c3ucb:scale=0.1", "--random-rate", 0.1)
     with pytest.raises(Error, match="exists"):
         models("create", name)
-    models("update", name, "--random-rate", 0)
+    models(
+        "update", name, "--random-rate", 0, "--value", "price", "--cost", "0.5", "--ignore-features", "a,b"
+    )
     shown = json.loads(models("show", name).stdout)
     assert (shown["kind"], shown["k"], shown["random_rate"]) == ("list", 3, 0)
+    assert (shown["value"], shown["cost"], shown["ignore_features"]) == ("price", 0.5, ["a", "b"])
     assert shown["policy"] == {"name": "c3ucb", "scale": 0.1}
     assert [name, "list", "c3ucb"] in [line.split()[:3] for line in models("list").stdout.splitlines()]
     models("delete", name)
@@ -48,6 +52,18 @@ def test_a_bad_file_leaves_the_catalogue_as_it_was(models, client, name, tmp_pat
     with pytest.raises(Error, match="line 3"):
         models("load-items", name, file)
     assert client.get_items(name) == [Item("007", {"price": 19.9})]
+
+
+def test_a_dry_run_needs_no_server_and_a_load_tells_what_each_column_became(models, client, name, tmp_path):
+    (file := tmp_path / "items.csv").write_text("lamp;17;19,90 €;x\n")
+    options = "--names", "code,shop,price,junk", "--column", "item=code", "--text", "shop", "--ignore", "junk"
+    told = ["code    the id        'lamp'", "shop    category      '17'", "price   number (eur)  19.9"]
+    assert models("load-items", name, file, *options, "--dry-run").stdout.splitlines()[1:4] == told
+    models("create", name)
+    assert models("load-items", name, file, *options).stderr.splitlines()[1:4] == told
+    assert client.get_items(name) == [Item("lamp", {"shop": "17", "price": 19.9})]
+    with pytest.raises(Error, match="a role of id, item"):
+        models("load-items", name, file, "--column", "source=a")
 
 
 def test_a_loaded_graph_routes(models, client, name, tmp_path):
@@ -87,7 +103,7 @@ def test_export_and_restore(models, client, name, tmp_path, monkeypatch):
 
 def test_everyday_jobs_need_no_replay_extra(server, name, tmp_path):
     (tmp_path / "items.csv").write_text("id\na\n")
-    (tmp_path / "log.csv").write_text("item_id,click\na,1\n")
+    (tmp_path / "log.csv").write_text("item_id,click\na,0\n")
     script = f"""
 import sys
 from c3bandit.cli.main import _REPLAY_EXTRA, app
@@ -135,6 +151,7 @@ def test_the_log_of_a_live_model_is_evaluated_and_warms_another(models, client, 
     truths = np.mean([2 / 4, 0, 2 / 5]), 2 / 3
     assert [each.estimate for each in found.results] == pytest.approx(truths, abs=0.06)
 
+    assert "learned: 0; already known: 1,051" in models("warm-start", name, log).stdout
     models("create", f"{name}-next")
     assert "learned: 1,051;" in models("warm-start", f"{name}-next", log).stdout
     assert "learned: 0; already known: 1,051" in models("warm-start", f"{name}-next", log).stdout
@@ -152,6 +169,31 @@ def test_missed_entries_are_told_and_a_log_without_exploration_is_refused(models
     (log := tmp_path / "log.jsonl").write_text(done.stdout)
     with pytest.raises(Error, match="set the model's `random_rate`"):
         evaluate(Source(log), {"random": make_policy("random")})
+
+
+def test_a_model_knows_its_own_decisions_in_any_log(models, client, name, tmp_path):
+    for each in (name, f"{name}-twin"):
+        models("create", each, "--feedback-window-s", 0.1, "--seed", 1)
+        made = client.recommend_batch(
+            [Recommend(each, items=["a"], decision_id=1), Recommend(each, items=["a"])]
+        )
+        settled(client, each)
+
+    def warm(model, text):
+        (tmp_path / "log").write_text(text)
+        return models("warm-start", model, tmp_path / "log").stdout
+
+    log, twin = models("log", f"{name}-twin").stdout, f"{name}-twin"
+    assert "learned: 0; already known: 2" in warm(twin, re.sub(r',"chain":"\w+"', "", log))
+    assert "learned: 1; already known: 1" in warm(
+        twin, f"request_id,item,click\n{made[1].decision_id},a,0\n1,a,0"
+    )
+    models("update", twin, "--log-retention-mb", 0)
+    client.recommend(twin, items=["b"])
+    settled(client, twin)
+    assert made[1].decision_id not in models("log", twin).stdout
+    assert "learned: 0; already known: 2" in warm(twin, log)
+    assert "learned: 2; already known: 0" in warm(name, log)
 
 
 def test_a_log_of_routes_warms_a_route_model(models, client, name, tmp_path):

@@ -1,6 +1,7 @@
 """Reads dsjson, the log of Vowpal Wabbit and Azure Personalizer, with one slot or several."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
@@ -8,27 +9,32 @@ from msgspec import Meta, field
 from xxhash import xxh3_64_hexdigest as digest
 
 from ....protocol import Item
-from ..files import decode_line
 from .events import Event, Source
 
 Chance = Annotated[float, Meta(ge=0, le=1.001)]  # single precision may pass 1
 
+_APPRENTICE = (
+    "In apprentice mode the cost says only whether the baseline was matched, so the reward is taken from "
+    "`_original_label_cost`. Users saw the baseline's action, so they cannot show that another is better"
+)
 _WRAPPERS = ("FromUrl", "j")  # Personalizer's, around the caller's context and action features
 
 
 class _Slot(msgspec.Struct, frozen=True):
     cost: float | None = field(name="_label_cost", default=None)
+    real_cost: float | None = field(name="_original_label_cost", default=None)
     actions: list[int] | int = field(name="_a", default=[])  # from 0; the first was chosen
     chances: list[Chance] | Chance = field(name="_p", default=[])
 
 
 class _Line(msgspec.Struct, frozen=True):
-    c: dict[str, Any] | None = None
+    c: msgspec.Raw = msgspec.Raw(b"null")  # msgspec would keep only the last of a repeated key
     a: list[int] = []  # from 1; the first was chosen
     p: list[Chance] = []
     action: int | None = field(name="_label_Action", default=None)
     chance: Chance | None = field(name="_label_probability", default=None)
     cost: float | None = field(name="_label_cost", default=None)
+    real_cost: float | None = field(name="_original_label_cost", default=None)
     slots: list[_Slot] | None = field(name="_outcomes", default=None)
     pdrop: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     never_shown: bool = field(name="_skipLearn", default=False)
@@ -40,30 +46,44 @@ _lines = msgspec.json.Decoder(_Line)
 
 
 def read(source: Source) -> Iterator[Event]:
-    others, actions, candidates = 0, None, []
-    for number, text in source.lines():
-        line = decode_line(_lines, text, source.path, number)
-        if line.c is None:
+    others, torn, first_torn, actions, candidates = 0, 0, 0, None, []
+    for number, text in source.lines("surrogateescape"):  # a line may be torn within a character
+        try:
+            line = (
+                _Line() if text.lstrip().startswith("[") else _lines.decode(text)
+            )  # an array is a checkpoint
+            context = json.loads(bytes(line.c), object_pairs_hook=_joined)
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, msgspec.ValidationError) and "`$." in str(error):
+                raise source.refusal(number, error) from None
+            torn, first_torn = torn + 1, first_torn or number
+            continue
+        if not isinstance(context, dict):
             others += 1
             continue
-        given = line.c.get("_multi")
+        given = context.get("_multi")
         if not (given and isinstance(given, list) and all(isinstance(each, dict) for each in given)):
             raise source.refusal(number, "`c._multi` must list the actions, each an object")
         if "_slot_id" in given[0]:
             raise source.refusal(number, "slates, with one reward for all slots, are not supported")
         if given != actions:
             actions, candidates = given, _candidates(given)
-        yield _event(source, number, line, candidates)
+        yield _event(source, number, line, context, candidates)
     if actions is None:
-        raise source.refusal(0, "this JSON is neither our decision log nor dsjson: no line has a context `c`")
+        raise source.refusal(0, "no line is one whole JSON object with a context `c`, as in dsjson")
     if others:
-        source.notes.append(f"{others:,} lines have no context `c`, so are not decisions, and were left out")
+        source.note(f"Lines that were left out as no decisions, such as checkpoints: {others:,}")
+    if torn:
+        source.note(f"Lines that were left out as torn or not JSON: {torn:,}, from line {first_torn} on")
 
 
-def _event(source: Source, number: int, line: _Line, candidates: list[Item]) -> Event:
+def _event(
+    source: Source, number: int, line: _Line, context: dict[str, Any], candidates: list[Item]
+) -> Event:
     slots = line.slots or [
         _Slot(
             line.cost,
+            line.real_cost,
             [each - 1 for each in (line.a if line.action is None else [line.action])[:1]],
             line.p if line.chance is None else line.chance,
         )
@@ -77,17 +97,19 @@ def _event(source: Source, number: int, line: _Line, candidates: list[Item]) -> 
     flaw = None
     if not all(propensities):
         flaw = "have no probability for the chosen action"
-    elif any("_inc" in slot for slot in _listed((line.c or {}).get("_slots")) if isinstance(slot, dict)):
+    elif any("_inc" in slot for slot in _listed(context.get("_slots")) if isinstance(slot, dict)):
         flaw = "bar some actions from some slots, which a list policy cannot do"
+    costs = [slot.cost if slot.real_cost is None else slot.real_cost for slot in slots]
+    if costs != [slot.cost for slot in slots]:
+        source.note(_APPRENTICE)
     return Event(
         line=number,
         id=line.id,
         time=line.time,
-        context=features_of(line.c or {}) or None,
+        context=features_of(context) or None,
         shown=[candidates[each[0]] for each in offered],
         outcomes=[
-            None if line.never_shown or slot.cost is None else source.outcome(0 - slot.cost, number)
-            for slot in slots
+            None if line.never_shown or cost is None else source.outcome(0 - cost, number) for cost in costs
         ],
         propensities=propensities,
         candidates=candidates,
@@ -115,18 +137,33 @@ def _candidates(actions: list[dict[str, Any]]) -> list[Item]:
     return list(items.values())
 
 
+def _joined(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Every value of a repeated key counts: namespaces merge, numbers add up, and text becomes tags."""
+    joined: dict[str, Any] = {}
+    for key, new in pairs:
+        if (old := joined.get(key)) is None or new is None:
+            joined[key] = old if new is None else new
+        elif isinstance(old, dict) and isinstance(new, dict):
+            joined[key] = _joined([*old.items(), *new.items()])
+        elif {type(old), type(new)} <= {int, float}:
+            joined[key] = old + new
+        elif old != new and key != "_tag":
+            joined[key] = f"{old} {new}" if key == "_text" else _listed(old) + _listed(new)
+    return joined
+
+
 def features_of(namespaces: dict[str, Any]) -> dict[str, Any]:
     """Features as a request of ours would name them: a list of objects is merged into one."""
-    features: dict[str, Any] = {}
+    pairs: list[tuple[str, Any]] = []
     for name, value in namespaces.items():
         if name.startswith("_") and name != "_text":
             continue
         if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
-            value = {key: inner for each in value for key, inner in each.items()}
+            value = _joined(pair for each in value for pair in each.items())
         if not isinstance(value, dict):
-            features[name] = value.split() if name == "_text" and isinstance(value, str) else value
+            pairs.append((name, value.split() if name == "_text" and isinstance(value, str) else value))
         elif name in _WRAPPERS or not name:
-            features |= features_of(value)
+            pairs += features_of(value).items()
         else:
-            features[name] = features_of(value)
-    return features
+            pairs.append((name, features_of(value)))
+    return _joined(pairs)

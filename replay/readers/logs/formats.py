@@ -1,15 +1,19 @@
 """Which reader a log needs."""
 
+import re
 from collections.abc import Iterator
-from contextlib import closing
+from itertools import islice
 
 import msgspec
 
-from ..files import decode_line, is_json, unreadable
 from . import dsjson, impressions, own_log
 from .events import Event, Source
 
-_objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_HEAD_LINES = 20
+_MARKS = {
+    own_log.read: re.compile(r'\A\s*(?=\{.*"type": ?"(decision|catalogue|gap)")(?=.*"format": ?\d)'),
+    dsjson.read: re.compile(r'^\s*(\{.*)?"(_multi|_label_cost|_outcomes)" ?:', re.M),
+}
 
 
 def read_log(source: Source) -> Iterator[Event]:
@@ -29,20 +33,14 @@ def read_log(source: Source) -> Iterator[Event]:
 
 
 def _read(source: Source) -> Iterator[Event]:
-    """The first line tells the format."""
+    """The first lines tell the format."""
     if source.path.is_fifo():
-        raise unreadable(source.path, "a log is read more than once, so it must be a file and not a pipe")
-    if source.path.suffix.lower() == ".parquet":
+        raise source.refusal(0, "a log is read more than once, so it must be a file and not a pipe")
+    head = "".join(line for _, line in islice(source.lines("replace"), _HEAD_LINES))
+    if not head:
+        raise source.refusal(0, "the file is empty; a decision is logged once its feedback window closes")
+    if not (reader := next((reader for reader, mark in _MARKS.items() if mark.search(head)), None)):
         return impressions.read(source)
-    with closing(source.lines()) as lines:
-        number, first = next(lines, (0, ""))
-    if not number:
-        raise unreadable(
-            source.path, "the file is empty; a decision is logged once its feedback window closes"
-        )
-    if not (is_json(source.path) or first.lstrip().startswith("{")):
-        return impressions.read(source)
-    if source.items:
-        raise unreadable(source.path, "this log names its own candidates; leave out --items")
-    keys = decode_line(_objects, first, source.path, number)
-    return own_log.read(source) if "type" in keys and "format" in keys else dsjson.read(source)
+    if given := ["--items"] * bool(source.items) + source.layout.words():
+        raise source.refusal(0, f"this log is no table, and names its own candidates; leave out {given[0]}")
+    return reader(source)

@@ -211,17 +211,18 @@ class Features:
         path: Callable[[Name], Path | None] = lambda name: name.path,
         keeps_json: bool = False,
     ) -> None:
-        """With `keeps_json`, JSON is trusted as a request is: `features` stay as written, and where the file
-        has bare numbers, whole numbers in quotes are categories.
+        """With `keeps_json`, JSON is trusted as a request is: `features` stay as written, a null stays to
+        remove a stored feature, and where the file has bare numbers, whole numbers in quotes are categories.
         """
         file, keeps_json = table.file, keeps_json and table.grid.is_json
-        self._paths: dict[Name, Path | None] = {}
+        self._keeps_null = keeps_json
+        self.paths: dict[str, Path | None] = {}
         self._columns: dict[Name, Column] = {}
         for block in table.blocks():
             for name, column in block.columns.items():
-                if name not in self._paths:
-                    self._paths[name] = path(name) if table.is_spare(name) else None
-                    if self._paths[name]:
+                if name not in self.paths:
+                    self.paths[name] = path(name) if table.is_spare(name) else None
+                    if self.paths[name]:
                         self._columns[name] = Column(name, file, keeps_json and name.path[0] == "features")
                 if name in self._columns:
                     self._columns[name].see(block.lines, column)
@@ -244,13 +245,15 @@ class Features:
             file.columns[name] = str(column), example
 
     def of(self, block: Block) -> list[dict[str, Any]]:
-        """Each row's features. A JSON null stays, since it removes a stored feature."""
+        """Each row's features."""
         rows: list[dict[str, Any]] = [{} for _ in block.lines]
         for name, cells in block.columns.items():
-            if path := self._paths.get(name):
+            if path := self.paths.get(name):
                 value_of, (*outer, key) = self._columns[name].value, path
                 for row, cell in zip(rows, cells, strict=True):
-                    if cell != "" and ((value := value_of(cell)) is not None or cell is None):
+                    if cell != "" and (
+                        (value := value_of(cell)) is not None or (cell is None and self._keeps_null)
+                    ):
                         for step in outer:
                             row = row.setdefault(step, {})
                         row[key] = value

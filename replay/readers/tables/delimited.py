@@ -34,7 +34,12 @@ def read(file: DataFile, fits: Fits, guess: Guess | None) -> Grid | None:
     head = {at: line[:100_000] for at, line in enumerate(islice(file.text(), _HEAD_LINES)) if line.strip()}
     if not head:
         raise file.refusal(0, "the file is empty")
-    if found := None if file.layout.names else _header(head, fits):
+    first = next((at for at in head if not _COMMENT.match(head[at])), 0)
+    # A title is made of words too, so spaces part a header only at the top, and if nothing else does.
+    found = not file.layout.names and (
+        _header(head, _DELIMITERS[:-1], fits) or _header(head, " ", fits, first)
+    )
+    if found:
         at, delimiter, header = found
         skipped = at + 1
         if len(header) > 1 and all(map(_TYPE_CELL.fullmatch, _cells(head.get(skipped, "?"), delimiter))):
@@ -43,8 +48,10 @@ def read(file: DataFile, fits: Fits, guess: Guess | None) -> Grid | None:
         skipped, delimiter, header = found
     else:
         return None
-    rows = _Rows(file, delimiter, header, skipped)
-    return Grid(rows.names, rows.blocks, delimiter, "".join(head[at] for at in head if at < skipped))
+    preamble = "".join(head[at] for at in head if at < skipped)
+    has_comments = "#" in preamble[:1] and not head.get(skipped, "").startswith("#")
+    rows = _Rows(file, delimiter, header, skipped, has_comments or delimiter == " ")
+    return Grid(rows.names, rows.blocks, delimiter, found[0] + 1, preamble)
 
 
 def _reader(lines: Iterable[str], delimiter: str, **options: Any) -> Any:
@@ -73,24 +80,27 @@ def _names(header: list[str]) -> list[Name]:
     return names
 
 
-def _header(head: dict[int, str], fits: Fits) -> tuple[int, str, list[str]] | None:
-    """The first line that names the needed columns, unless a wider one follows an empty row."""
-    found, first = None, next((at for at in head if not _COMMENT.match(head[at])), 0)
+def _header(
+    head: dict[int, str], delimiters: Iterable[str], fits: Fits, last: int = _HEAD_LINES
+) -> tuple[int, str, list[str]] | None:
+    """The first line that names the needed columns, unless a wider one follows an empty row.
+
+    It may be a comment, if the rows follow at once.
+    """
+    found = None
     for at, line in head.items():
         above, below = head.get(at - 1, ""), head.get(at + 1, "")
-        if found and re.search(r"\w", above):
+        if at > last or (found and re.search(r"\w", above)):
             continue
-        # A title is made of words too, so spaces part a header only at the top.
-        for delimiter in _DELIMITERS if at <= first else _DELIMITERS[:-1]:
+        for delimiter in delimiters:
             cells = _cells(line.lstrip("#% ") if _COMMENT.match(line) else line.lstrip("#"), delimiter)
             if _COMMENT.match(line) and (
                 _COMMENT.match(below) or len(_cells(below, delimiter)) != len(cells)
             ):
                 continue
-            if at > first and len(_cells(above, delimiter)) == len(cells) and any(map(str.isdecimal, cells)):
+            if any(map(str.isdecimal, cells)) and _filled(_cells(above, delimiter)) >= _filled(cells):
                 continue  # a row of a table whose header was not recognised
-            is_wider = not found or (delimiter != " " and _filled(cells) > _filled(found[2]))
-            if is_wider and fits(_names(cells)):
+            if (not found or _filled(cells) > _filled(found[2])) and fits(_names(cells)):
                 found = at, delimiter, cells
     return found
 
@@ -122,7 +132,11 @@ def _no_header(
 
 
 class _Rows:
-    def __init__(self, file: DataFile, delimiter: str, header: list[str], skipped: int) -> None:
+    def __init__(
+        self, file: DataFile, delimiter: str, header: list[str], skipped: int, has_comments: bool
+    ) -> None:
+        """With `has_comments`, a line that starts with # is one even if it has the cells of a row."""
+        self._has_comments = has_comments
         self._file, self._delimiter, self._header, self._skipped = file, delimiter, header, skipped
         self.names = _names(header)
         self._quoting = csv.QUOTE_NONE if file.layout.quotes == "text" else csv.QUOTE_MINIMAL
@@ -182,7 +196,7 @@ class _Rows:
         if not _MARK.match(line):
             return False
         is_short = len(_cells(line, self._delimiter)) != len(self.names)
-        return is_short or self._delimiter == " " or bool(_COMMENT.match(line))
+        return is_short or self._has_comments or bool(_COMMENT.match(line))
 
     def _split(self, lines: Iterator[str], line: str, number: int) -> tuple[list[str], int]:
         """A row's cells, and how many lines it takes."""

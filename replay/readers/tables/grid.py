@@ -38,6 +38,7 @@ class Grid(NamedTuple):
     names: list[Name]
     blocks: Callable[[], Iterator[Block]]  # each call reads from the start
     delimiter: str = ""
+    line: int = 0  # of the header
     preamble: str = ""  # the titles and comments above the rows
     document: Mapping[str, Any] = {}  # the JSON object that holds the rows
     is_json: bool = False

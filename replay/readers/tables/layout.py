@@ -9,6 +9,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     column: dict[str, str] = {}  # the column that plays each role
     names: list[str] = []  # of the columns, in a file with no header
     context: list[str] = []
+    feature: list[str] = []  # of the item, in a log
     ignore: list[str] = []
     text: list[str] = []
     tags: list[str] = []

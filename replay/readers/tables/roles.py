@@ -26,7 +26,7 @@ LINKS: Roles = {
         "node2 node2_pub node_b v",
     ),
     "id": ("id", "edge_id link_id channel_id"),
-    "direction": ("directed", "direction edge_type type"),
+    "direction": ("directed is_directed oneway", "direction edge_type type"),
 }
 
 EVENTS: Roles = {
@@ -70,3 +70,6 @@ EVENTS: Roles = {
     "propensity": ("propensity", "propensity_score pscore", "probability"),
 }
 """Of a table of impressions, of interactions or of ratings."""
+
+IMPRESSION_ROLES = ("item", "click", "decision", "position", "propensity", "time")
+INTERACTION_ROLES = ("item", "user", "basket", "click", "rating", "quantity", "type", "time", "date")

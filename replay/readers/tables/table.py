@@ -57,7 +57,7 @@ def _candidates(file: DataFile, names: Sequence[Name], roles: Roles, role: str) 
         return [name for name in names if name == given] or [
             name for name in names if is_among(name, [given])
         ]
-    taken = [*layout.ignore, *layout.context, *layout.column.values()]
+    taken = [*layout.ignore, *layout.context, *layout.feature, *layout.column.values()]
     for group in roles[role]:
         usual = set(map(_plain, group.split()))
         if found := [name for name in names if _plain(name) in usual and not is_among(name, taken)]:
@@ -77,13 +77,15 @@ class Table:
         for name, count in Counter(grid.names).items():
             if count > 1 and not is_among(name, file.layout.ignore):
                 raise file.refusal(
-                    0, f"{count} columns are named {name.quoted}; rename one, or --ignore both"
+                    grid.line, f"{count} columns are named {name.quoted}; rename one, or --ignore both"
                 )
         for role in (*needed, *optional):
             found = _candidates(file, [name for name in grid.names if self._is_free(name)], roles, role)
             if len(found) > 1:
                 both = " and ".join(name.quoted for name in found)
-                raise file.refusal(0, f"{both} could each be the {role}; say which with --column {role}=NAME")
+                raise file.refusal(
+                    grid.line, f"{both} could each be the {role}; say which with --column {role}=NAME"
+                )
             if found:
                 self.roles[role] = found[0]
             elif role in needed or role in file.layout.column:
@@ -94,6 +96,11 @@ class Table:
     def _is_free(self, name: Name) -> bool:
         return name not in self.roles.values()
 
+    def release(self, role: str) -> None:
+        """For a column that only has the name of a role."""
+        name = self.roles.pop(role)
+        self.file.columns[name] = "not used", self.file.columns[name][1]
+
     def lacks(self, role: str, roles: Roles) -> Exception:
         wanted = self.file.layout.column.get(role) or roles[role][0].split()[0]
         found = (
@@ -103,14 +110,14 @@ class Table:
         )
         no_header = ", or, if there is no header, name all columns with --names" * (not self.grid.is_json)
         return self.file.refusal(
-            0,
+            self.grid.line,
             f"no column is named {quote(wanted)}{found and '; '}{found}. Say which holds the {role} with "
             f"--column {role}=NAME{no_header}",
         )
 
     def check_options(self, elsewhere: Sequence[Name] = ()) -> None:
         """Refuse an option that names no column."""
-        for option in ("context", "ignore", "text", "tags", "number"):
+        for option in ("context", "feature", "ignore", "text", "tags", "number"):
             for typed in getattr(self.file.layout, option):
                 if not any(is_among(name, [typed]) for name in (*self.grid.names, *elsewhere)):
                     raise self.file.refusal(0, f"the table has no column {quote(typed)}, as --{option} says")

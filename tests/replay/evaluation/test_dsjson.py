@@ -92,7 +92,6 @@ def test_rewards_on_another_scale_need_their_range(source):
         (single(c={}), "_multi"),
         (single(c={"_multi": [{"_slot_id": 0}]}), "slates"),
         (single(c={"_multi": ACTIONS, "mixed": [1, "a"]}), "mixed"),
-        ('{"c": {"_mul', "one whole JSON object"),
     ],
 )
 def test_a_bad_line_is_named(source, line, cause):
@@ -100,9 +99,28 @@ def test_a_bad_line_is_named(source, line, cause):
         evaluate(source(single(), line), RANDOM)
 
 
-def test_other_json_is_refused(source):
-    with pytest.raises(Error, match="neither our decision log nor dsjson"):
-        list(read_log(source({"id": "a"})))
+def test_checkpoints_and_torn_lines_are_left_out_with_a_note(source):
+    log = source('0.5], "c": 1}', [{"offset": 5}], single(), '{"c": {"_mul', single())
+    log.path.write_bytes(log.path.read_bytes() + '{"c": {"town": "ü'.encode()[:-1])
+    assert [event.line for event in read_log(log)] == [3, 5]
+    assert [note.partition(": ")[2] for note in log.notes] == ["1", "3, from line 1 on"]
+    with pytest.raises(Error, match="no line is one whole JSON object"):
+        list(read_log(source(json.dumps(single(), indent=1))))
+
+
+def test_in_apprentice_mode_the_original_cost_is_the_real_one(source):
+    slots = multi()
+    slots["_outcomes"][0]["_original_label_cost"] = 0
+    log = source(single(cost=-1, _original_label_cost=0), single(cost=0, _original_label_cost=-1), slots)
+    assert [event.outcomes for event in read_log(log)] == [[0], [1], [0, 1]]
+    assert "apprentice" in log.notes[0]
+
+
+def test_a_repeated_key_or_namespace_keeps_every_value(source):
+    action = '{"_tag": "a", "j": [{"genre": "x"}, {"genre": "y"}], '
+    action += '"n": {"k": "p", "k": "q"}, "n": {"m": 1, "m": 2}}'
+    [event] = read_log(source(json.dumps(single(1, c={"_multi": ["?"]})).replace('"?"', action)))
+    assert event.shown == [Item("a", {"genre": ["x", "y"], "n": {"k": ["p", "q"], "m": 3}})]
 
 
 @pytest.mark.shared_data

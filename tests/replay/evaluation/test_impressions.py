@@ -9,6 +9,8 @@ from c3bandit.replay.evaluation.run import evaluate
 from c3bandit.replay.live.observation_ids import Names
 from c3bandit.replay.readers.logs.events import Source
 from c3bandit.replay.readers.logs.formats import read_log
+from c3bandit.replay.readers.logs.impressions import NoNegatives
+from c3bandit.replay.readers.tables.layout import Layout
 from support.data import shared
 
 from .market import Market
@@ -52,13 +54,48 @@ def test_rows_become_lists(source):
         ("d1", {"age": 31.5}, shown, [0, 1, None], [0.5, 0.25, 0.5]),
         ("d2", {"age": 60}, [Item("b", {"price": 4.5})], [0], [0.25]),
     ]
-    assert "dwell" in log.notes[0]
+    assert (log.columns["dwell"][0], log.columns["item_price"][0]) == ("not used", "number, of the item")
 
 
-def test_a_spreadsheets_file_and_parquet_read_the_same(source, tmp_path):
+def test_a_spreadsheets_file_parquet_and_json_lines_read_the_same(source, tmp_path):
     clean = source(CLEAN)
     pd.read_csv(clean.path, dtype={"item_id": str}).to_parquet(tmp_path / "log.parquet")
-    assert facts(source(SAVED, "saved.csv")) == facts(Source(tmp_path / "log.parquet")) == facts(clean)
+    pd.read_csv(clean.path, dtype={"item_id": str}).to_json(
+        tmp_path / "log.jsonl.gz", orient="records", lines=True
+    )
+    for other in (source(SAVED, "saved.csv"), *map(Source, tmp_path.glob("log.[pj]*"))):
+        assert facts(other) == facts(clean)
+
+
+def test_options_and_nesting_say_which_columns_are_features(source):
+    text = (
+        '{"sku": "a", "click": 0, "country": "UK", "cost": "$5", "context": {"geo": {"lat": 1}}, "paid": 2}'
+    )
+    [event] = read_log(source(text, layout=Layout(context=["Country"], feature=["cost"])))
+    assert (event.context, event.shown) == ({"country": "UK", "geo": {"lat": 1}}, [Item("a", {"cost": 5})])
+
+
+def test_an_action_is_the_item_only_if_nothing_else_is(source):
+    assert facts(source("action,product_id,click\nview,rug,0\n"))[0][2] == [Item("rug")]
+    assert facts(source("action,click\nrug,0\n"))[0][2] == [Item("rug")]
+    with pytest.raises(Error, match="--column item=NAME"):
+        facts(source("action,thing,click\nview,rug,0\nclick,rug,1\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_interactions"),
+    [
+        ("user,item,clicked\nu,a,1\nu,b,true\n", True),
+        ("user,item,reward\nu,a,1\nu,b,0.5\n", True),
+        ("user,item,quantity\nu,a,1\nu,b,1\n", True),
+        ("user,item,bought\nu,a,1\nu,b,0\n", False),
+        ("user,item,position\nu,a,1\nu,b,2\n", False),
+    ],
+)
+def test_a_table_with_no_negative_rows_is_no_log_of_impressions(source, text, is_interactions):
+    with pytest.raises(Error, match=r"--column click=NAME, or .*load-interactions") as refusal:
+        facts(source(text))
+    assert isinstance(refusal.value, NoNegatives) == is_interactions
 
 
 def test_a_table_gives_what_our_own_log_gives(source, tmp_path):
@@ -97,7 +134,7 @@ def test_an_items_file_gives_the_candidates(source):
         ("d3,1,a,7,0.5", "--reward-range"),
         ("d3,1,a,0,0", "'propensity' must be a chance"),
         ("d3,1.5,a,0,0.5", "'position' must be a whole number"),
-        (",1,a,0,0.5", "'decision_id' must be"),
+        (",1,a,0,0.5", "'decision_id' must be filled in"),
         ("d1,2,z,0,0.5", "position 2 also on line 3"),
         ("d1,4,b,0,0.5", "item 'b' also on line 3"),
     ],

@@ -26,7 +26,7 @@ def test_a_decision_counts_once_whichever_file_it_is_in(client, name, tmp_path):
 def test_other_features_do_not_make_a_decision_new(client, name, tmp_path):
     client.put_model(name, kind="list")
     for price, status in ((1, "learned"), (2, "duplicate")):
-        (tmp_path / "log.csv").write_text(f"item_id,click,item_price\na,1,{price}\n")
+        (tmp_path / "log.csv").write_text(f"item_id,click,item_price\na,0,{price}\n")
         assert warm_start(client, name, Source(tmp_path / "log.csv")) == {status: 1}
 
 

@@ -1,20 +1,25 @@
+import zipfile
+
 import pytest
 
 from c3bandit.protocol import Error
-from c3bandit.replay.readers.files import DataFile
 from c3bandit.replay.readers.interactions import read_interactions
-from c3bandit.replay.readers.tables.layout import Layout
+from c3bandit.replay.readers.ratings import read_ratings
+from support.data import shared
 
 NOON = 1_768_305_600  # on 13 January 2026
+WATCHED = [[True, True], [False, True]]
+LAYOUTS = {
+    "ratings.csv": "userId,movieId,rating,timestamp\r\n1,10,4.0,9\r\n1,20,3.5,9\r\n2,20,5.0,9\r\n",
+    "ratings.dat": "1::10::4::9\n1::20::3::9\n2::20::5::9\n",
+    "u.data": "2\t20\t5\t9\n1\t10\t4\t9\n1\t20\t3\t9\n",
+    "ml.inter": "user_id:token\titem_id:token\trating:float\n1\t10\t4\n1\t20\t3\n2\t20\t5\n",
+}
 
 
 @pytest.fixture
-def baskets(tmp_path):
-    def read(text, **options):
-        (tmp_path / "orders.csv").write_text(text, "utf-8")
-        return list(read_interactions(DataFile(tmp_path / "orders.csv", layout=Layout(**options))).baskets())
-
-    return read
+def baskets(saved):
+    return lambda text, **options: list(read_interactions(saved(text, **options)).baskets())
 
 
 def test_the_files_own_baskets_come_in_time_order(baskets):
@@ -102,6 +107,10 @@ def test_rows_that_show_no_interest_are_left_out(baskets, column, yes, no):
         baskets(f"user,item,{column}\nu,a,{no}\n")
 
 
+def test_a_type_of_product_is_no_type_of_interaction(baskets):
+    assert [each[2:] for each in baskets("user,item,type\nu,a,mug\nu,b,tea\n")] == [(["a", "b"], None, None)]
+
+
 def test_whole_numbers_need_no_header_and_pandas_floats_are_whole(baskets):
     assert baskets(f"1::10::4::{NOON}\n")[0][1:] == ("1", ["10"], NOON, None)
     assert [each.user for each in baskets("user,item\n17850.0,a\n,b\n")] == ["17850", None]
@@ -111,6 +120,7 @@ def test_whole_numbers_need_no_header_and_pandas_floats_are_whole(baskets):
     ("text", "cause"),
     [
         ("shopper,item\nu,a\n", "--column user=NAME"),
+        ("user,action\nu,view\nu,purchase\n", "'action' seems to hold what was done"),
         ("user,sku,product_id\nu,a,b\n", "'sku' and 'product_id' could each be the item"),
         ("user,item,time\nu,a,2026-01-13\nu,b,soon\n", "line 3: 'time' must be a time"),
         ("user,item\nu,a\nu,4.00638E+12\n", "line 3: a spreadsheet has rounded"),
@@ -119,3 +129,37 @@ def test_whole_numbers_need_no_header_and_pandas_floats_are_whole(baskets):
 def test_a_doubtful_table_is_refused(baskets, text, cause):
     with pytest.raises(Error, match=cause):
         baskets(text)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_movielens_layout_as_file_folder_and_zip(tmp_path, saved, name):
+    file = saved(LAYOUTS[name], name).path
+    assert read_ratings(tmp_path).toarray().tolist() == WATCHED
+    with zipfile.ZipFile(archive := tmp_path / "ml.zip", "w") as writing:
+        writing.write(file, f"ml/{name}")
+        if name != "ml.inter":
+            writing.writestr("ml/movies.dat", "1::Amélie".encode("latin-1"))
+    for path in (file, archive):
+        assert read_ratings(str(path)).toarray().tolist() == WATCHED
+
+
+def test_any_table_of_users_and_items(saved):
+    file = saved("Product;Customer\ntea;7\njam;007\ntea;007\ntea;007\ntea;\n")
+    assert read_ratings(file).toarray().tolist() == WATCHED
+
+
+def test_no_ratings(tmp_path, saved):
+    saved("", "other.csv")
+    for path, cause in (
+        (saved("user,item\n"), "no rows"),
+        (tmp_path, "2 files that could be meant"),
+        (tmp_path / "x", "No such file"),
+    ):
+        with pytest.raises(Error, match=cause):
+            read_ratings(path)
+
+
+@pytest.mark.shared_data
+def test_real_ratings():
+    ratings = read_ratings(str(shared("ml-latest-small")))
+    assert (ratings.shape[0], ratings.nnz) == (610, 100_836)
