@@ -50,6 +50,7 @@ class DecisionLine(Line, frozen=True, kw_only=True, tag="decision"):
     candidates: list[Item] | None = None
     catalogue: int | None = None
     exclude: list[Id] = []
+    chain: str = ""  # the same in all of a model's decisions, until it is restored or created anew
 
 
 class CatalogueLine(Line, frozen=True, kw_only=True, tag="catalogue"):

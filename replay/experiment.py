@@ -19,6 +19,7 @@ from .live.remote import Remote, Server, Session
 from .measures import Run, measure
 from .options import parse_policy
 from .players import Baseline, InProcess, Perfect, Player
+from .readers.files import DataFile, Readable
 from .simulators import Round, Scenario
 
 DEFAULT_POLICIES = (DEFAULT_POLICY, "c3ucb", "random")
@@ -36,7 +37,7 @@ class Experiment(NamedTuple):
     policies: Sequence[str] = DEFAULT_POLICIES
     rounds: int = 0  # 0 is the scenario's default
     seeds: range = range(1)
-    data: str | None = None
+    data: Readable | None = None
     plugins: Sequence[str] = ()
 
     def checked(self) -> "Experiment":
@@ -65,6 +66,7 @@ class Experiment(NamedTuple):
             ("--policy", self.policies),
         ):
             words += [word for value in values if value for word in (option, value)]
+        words += self.data.layout.words() if isinstance(self.data, DataFile) else []
         words += [
             "--rounds",
             self.rounds,

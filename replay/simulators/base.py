@@ -11,6 +11,7 @@ from ...policies.numeric.arrays import Floats, Rows
 from ...policies.tasks import TASKS, Task
 from ...protocol import Error, Feedback, GraphPut, Id, ItemsPatch, ItemsPut, Recommend, Settings
 from ...protocol.fields import ListLength
+from ..readers.files import Readable
 
 MODEL = "replay"
 """The model that requests name. A player on a server puts its own in."""
@@ -53,7 +54,7 @@ class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
-    def read(self, path: str | None = None) -> Data:
+    def read(self, path: Readable | None = None) -> Data:
         """The real data at `path`, or the scenario's default data."""
         if path is not None:
             raise Error("invalid_request", f"Scenario {self.name} reads no data; leave out --data")

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from ...protocol import Columns, Recommend
+from ..readers.files import Readable
 from ..readers.network import Network, read_network
 from .base import MODEL, Dimension, Discount, Regularization, Round, Scenario, Spread, unit
 from .routes import RouteWorld
@@ -22,7 +23,7 @@ class Isp(Scenario[Network], tag="isp", frozen=True):
     h: Spread = 0.35
     tolerance: Annotated[float, Meta(gt=0, le=100)] = 0.8
 
-    def read(self, path: str | None = None) -> Network:
+    def read(self, path: Readable | None = None) -> Network:
         return read_network(path or "caida/2024-08/8151")
 
     def build(self, data: Network, seed: int) -> "IspWorld":

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import svds
 
 from ...protocol import Columns, Error, ItemsPut, Recommend
 from ...protocol.fields import ListLength
+from ..readers.files import Readable
 from ..readers.ratings import Ratings, read_ratings
 from .base import MODEL, Dimension, Discount, ListWorld, Regularization, Round, Scenario, Size, unit
 
@@ -28,7 +29,7 @@ class MovieLens(Scenario[Ratings], tag="movielens", frozen=True):
     future: Annotated[float, Meta(gt=0, lt=1)] = 0.2
     unseen: Annotated[float, Meta(ge=0, lt=1)] = 0.2  # the share of users kept out of training
 
-    def read(self, path: str | None = None) -> Ratings:
+    def read(self, path: Readable | None = None) -> Ratings:
         return read_ratings(path)
 
     def build(self, data: Ratings, seed: int) -> "MovieWorld":

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from ...protocol import Id, Item, Recommend
 from ...protocol.settings import Share
+from ..readers.files import Readable
 from ..readers.network import Network, read_network
 from .base import MODEL, Round, Scenario
 from .routes import RouteWorld
@@ -22,7 +23,7 @@ class Telemetry(Scenario[Network], tag="telemetry", frozen=True):
 
     bad: Share = 0.1  # the share of links that are secretly bad
 
-    def read(self, path: str | None = None) -> Network:
+    def read(self, path: Readable | None = None) -> Network:
         return read_network(path or "caida/2024-08/9829")
 
     def build(self, data: Network, seed: int) -> "TelemetryWorld":

@@ -59,7 +59,7 @@ async def read_page(store: ModelStore, after: Cursor, limit: int) -> tuple[bytes
         for sequence, each in enumerate(settled, start):
             while catalogues and catalogues[0][0] <= each.decision.edited:
                 lines.append(_catalogue_line(*catalogues.popleft()))
-            lines.append(_decision_line(sequence, each))
+            lines.append(_decision_line(chain, sequence, each))
         return msgspec.json.Encoder().encode_lines(lines)
 
     return await asyncio.to_thread(encode), Cursor(chain, start + len(settled), catalogues_at)
@@ -97,7 +97,7 @@ def _catalogue_line(version: int, parts: list[bytes]) -> CatalogueLine:
     )
 
 
-def _decision_line(sequence: int, settled: Settled) -> DecisionLine:
+def _decision_line(chain: str, sequence: int, settled: Settled) -> DecisionLine:
     decision, offer = settled.decision, settled.offer
     settled_by = "feedback" if settled.report else "silence" if settled.taught_by_silence else "nothing"
     examined = [] if settled_by == "nothing" else TASKS[decision.kind].examined(decision, settled.report)
@@ -111,6 +111,7 @@ def _decision_line(sequence: int, settled: Settled) -> DecisionLine:
     ]
     return DecisionLine(
         format=LOG_FORMAT,
+        chain=chain,
         sequence=sequence,
         decision_id=decision.id,
         time=settled.time_ms / 1000,

@@ -31,6 +31,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     hides_depth: bool = False  # it tells the clicks, but not how far the user read
     is_route: bool = False
     failed_somewhere: bool = False  # a route, at an unknown link
+    chain: str = ""  # of the model of ours that made it
     flaw: str | None = None  # why no policy can be scored on it, as it follows "12 decisions"
 
     @property

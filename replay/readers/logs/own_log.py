@@ -102,6 +102,7 @@ def _event(number: int, line: DecisionLine, changes: list[CatalogueLine] | None)
         line=number,
         id=line.decision_id,
         time=line.time,
+        chain=line.chain,
         context=line.context,
         shown=[Item(each.id, each.features) for each in line.chosen],
         outcomes=[each.outcome for each in line.chosen],
