@@ -49,6 +49,9 @@ class Counts(Estimator):
         if not recent.all():
             self.ids.keep(recent | np.isin(self.ids.keys[:size], stored))
 
+    def forget(self, keys: Keys) -> None:
+        self.ids.keep(~np.isin(self.ids.keys[: len(self.ids)], keys))
+
     def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
         return [{"(id)": mean} for mean in self.of(arms.keys)[0].tolist()]
 

@@ -1,8 +1,29 @@
 """What a model knows of its single links or items."""
 
-from ..protocol.routes import Estimates, Order
+import numpy as np
+from scipy.special import betaincinv
+
+from ..protocol.routes import Estimate, Estimates, Order
+from .catalogue.arms import Arms
+from .feedback.track_record import FAILED_AT_S, FAILURES, TRIALS
 from .model import Model
 
 
-def list_estimates(model: Model, order: Order, limit: int) -> Estimates:
-    raise NotImplementedError
+def list_estimates(model: Model, order: Order = "worst", limit: int = 20) -> Estimates:
+    """The stored links or items in an average context. Those that were never tried come last."""
+    catalogue, context = model.catalogue, Arms.of_context(None)
+    if not len(live := catalogue.live):
+        return Estimates(model.version, [])
+    chances, record = model.estimates(context, catalogue)[live], model.record.of(catalogue.keys[live])
+    first = np.lexsort((chances if order == "worst" else -chances, record[:, TRIALS] < 1e-9))[:limit]
+    arms, chances, record = model.task.arms(catalogue, live[first]), chances[first], record[first]
+    trials = record[:, TRIALS].round(6).clip(0)
+    failures = record[:, FAILURES].round(6).clip(0, trials)
+    low, high = model.estimator.intervals(context, arms) or (  # Jeffreys' interval
+        betaincinv(trials - failures + 0.5, failures + 0.5, tail) for tail in (0.05, 0.95)
+    )
+    columns = chances, np.minimum(low, chances), np.maximum(high, chances), trials, failures
+    times = [time_s or None for time_s in (record[:, FAILED_AT_S] * (failures > 0)).tolist()]
+    return Estimates(
+        model.version, list(map(Estimate, arms.ids, *(each.tolist() for each in columns), times))
+    )

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from msgspec.structs import replace
+
 from ..protocol import Edge, Features, Feedback, GraphPut, Item, ItemsPut, Recommend, Settings
 from ..protocol.settings import DEFAULT_POLICY
 from .model import Model
@@ -15,7 +17,10 @@ def _features(number: int) -> Features:
 @cache
 def warm_up() -> None:
     lists = ItemsPut([Item(i, _features(i)) for i in range(3)])
-    routes = GraphPut(False, [Edge(1, [1.0, 2.0], "a", "b")])
+    routes = GraphPut(
+        False, [Edge(ends, {"ms": 1 + 8 * (ends == "ab")}, *ends) for ends in ("ab", "ac", "cb")]
+    )
+    cheapest = Recommend("m", source="a", destination="b", value=0, cost="ms", record=False)
     for policy in POLICIES:
         shop, network = Model(Settings("list", policy)), Model(Settings("route", policy))
         shop.apply(shop.edit(lists))
@@ -24,4 +29,9 @@ def warm_up() -> None:
             context = _features(number) if policy == DEFAULT_POLICY else None
             shop.learn(shop.decide(Recommend("m", context)), Feedback("m", 0, [1]))
             route = network.decide(Recommend("m", source="a", destination="b"))
-            network.learn(route, Feedback("m", 0, delivered=True))
+            network.learn(
+                route, Feedback("m", 0, delivered=True) if number % 2 else Feedback("m", 0, sent=9, lost=1)
+            )
+        for fields in ({"limits": {"hops": 1}}, {"paths": 2}, {"destination": None}):
+            network.decide(replace(cheapest, **fields))
+        network.learn(network.decide(cheapest), Feedback("m", 0, delivered=False))

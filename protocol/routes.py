@@ -19,6 +19,18 @@ class Backup(msgspec.Struct, frozen=True, omit_defaults=True):
     cost: Annotated[float | None, about("The sum of its links' costs")] = None
 
 
+class Destination(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One line of a routing table. Following `previous` back to the source gives the whole route."""
+
+    destination: Annotated[Id, about("The node that the route leads to")]
+    first_edge: Annotated[Id, about("The link by which it leaves the source")]
+    last_edge: Annotated[Id, about("The link by which it arrives")]
+    previous: Annotated[Id, about("The node at the other end of that")]
+    hops: Annotated[int, about("How many links it has")]
+    estimate: Annotated[float, about("The chance of delivery")]
+    cost: Annotated[float | None, about("The sum of its links' costs")] = None
+
+
 class Estimate(msgspec.Struct, frozen=True):
     """What is known of one link or item."""
 

@@ -1,20 +1,25 @@
 """All that the default policy has learned, and when its coordinates and priors are fitted anew."""
 
 import numpy as np
+from msgspec.structs import replace
+from scipy.special import ndtr, ndtri
 
-from ..base import LONG_GONE, Estimator, Observation
+from ..base import LONG_GONE, Draw, Estimator, Observation, Query, Scores
 from ..catalogue.arms import Arms
-from ..numeric.arrays import Keys
+from ..numeric.arrays import Floats, Keys
 from ..numeric.threads import one_thread
 from ..state import Saved, Tree
 from .change import Contest
 from .coordinates.basis import NORM
 from .coordinates.sides import MOST_WEIGHTS, Side, fit_bases
 from .explanation import explain
+from .exploration import jitter
 from .fast.compiled_posterior import CompiledPosterior
 from .old_states import UPGRADES
+from .outages import Outages
 
 _LAG_MEMORY = 500  # decisions
+_RELIABLE = 0.5  # a mean η of items; 69% of them succeed
 
 
 class Learner(Estimator):
@@ -23,6 +28,7 @@ class Learner(Estimator):
     def __init__(self) -> None:
         self.context, self.item = Side(has_depth=False), Side(has_depth=True)
         self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
+        self.outages = Outages()
         self.now = 0  # decisions learned from
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
 
@@ -34,8 +40,36 @@ class Learner(Estimator):
         posterior = self.contest.incumbent
         return -float(posterior.context.encode(context.table)[0, :NORM] @ posterior.shared.mean[:, -1])
 
+    def _can_fail(self, arms: Arms) -> bool:
+        """Whether success is the norm, so that a run of failures means an outage."""
+        return len(arms.end_keys) > 0 or self.contest.incumbent.scalars["pivot"].item() > _RELIABLE
+
+    def score(self, posterior: CompiledPosterior, query: Query, scale: float) -> Scores:
+        """By one of the contest's posteriors, with `scale` times the usual exploration."""
+        if not ((suspects := self.outages.suspect_count) and self._can_fail(query.arms)):
+            return posterior.score(query, scale, jitter(self.lag))
+        if query.top:  # each suspect may drop out of the top
+            query = replace(query, top=query.top + suspects)
+        scores = posterior.score(query, scale, jitter(self.lag))
+        self.outages.lower(scores, query, posterior, scale)
+        return scores
+
+    def _estimates(self, posterior: CompiledPosterior, context: Arms, arms: Arms) -> Floats:
+        return self.score(posterior, Query(context, arms, np.arange(len(arms)), Draw(0, 0)), 0.0).estimate
+
     def explain(self, context: Arms, arms: Arms) -> list[dict[str, float]]:
-        return explain(self.contest.serving, context, arms)
+        posterior = self.contest.serving
+        explained = explain(posterior, context, arms)
+        losses = ndtri(self._estimates(posterior, context, arms)) - ndtri(posterior.predict(context, arms)[0])
+        return [
+            terms | {"(outage)": loss} if loss else terms
+            for terms, loss in zip(explained, losses.tolist(), strict=True)
+        ]
+
+    def intervals(self, context: Arms, arms: Arms) -> tuple[Floats, Floats]:
+        chances, variances = self.contest.incumbent.predict(context, arms)
+        means, reach = ndtri(chances) * np.sqrt(1 + variances), ndtri(0.95) * np.sqrt(variances.clip(0))
+        return ndtr(means - reach), ndtr(means + reach)
 
     def survey(self, arms: Arms, stored: bool) -> None:
         for posterior in self.contest.posteriors if stored else ():
@@ -57,6 +91,11 @@ class Learner(Estimator):
                 self.context.sample.add(observation.context.table)
                 if self.context.is_stale():
                     self._refit()
+        if self._can_fail(observation.arms):
+            observation = replace(observation, weights=self.outages.learn(observation, contest.incumbent))
+            if max(observation.weights.tolist()) > 1:
+                for posterior in contest.posteriors:
+                    posterior.loosen(observation)
         contest.learn(observation, self.now)
         for posterior in contest.posteriors:
             if posterior.ids.is_overfull:
@@ -79,10 +118,11 @@ class Learner(Estimator):
     def forget(self, keys: Keys) -> None:
         for posterior in self.contest.posteriors:
             posterior.drop(keys)
+        self.outages.forget(keys)
 
     def save(self) -> Tree:
         parts = {"context": self.context.save(), "item": self.item.save(), "contest": self.contest.save()}
-        return parts | {"now": self.now, "lag": self.lag}
+        return parts | {"outages": self.outages.save(), "now": self.now, "lag": self.lag}
 
     def restore(self, saved: Saved) -> None:
         self.context.restore(saved.part("context"))
@@ -91,4 +131,5 @@ class Learner(Estimator):
             raise ValueError("it has too many weights")
         self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
         self.contest.restore(saved.part("contest"))
+        self.outages.restore(saved.part("outages"))
         self.now, self.lag = saved.count("now"), saved.number("lag", low=0)

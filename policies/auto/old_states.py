@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..state import Arrays, Tree
+from .outages import Outages
 
 
 def _from_version_1(old: Arrays) -> Tree:
@@ -88,7 +89,7 @@ def _from_version_1(old: Arrays) -> Tree:
     }
     contest = {"incumbent": posterior, "regime": 8, "is_blackout": False, "has_rival": False}
     sides = {"context": side("context"), "item": side("item")}
-    return sides | {"contest": contest, "now": now, "lag": old["drift.lag"]}
+    return sides | {"contest": contest, "outages": Outages().save(), "now": now, "lag": old["drift.lag"]}
 
 
 UPGRADES = (_from_version_1,)

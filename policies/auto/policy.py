@@ -5,7 +5,6 @@ from typing import Annotated
 from msgspec import Meta
 
 from ..base import Policy, Query, Scores
-from .exploration import jitter
 from .learner import Learner
 
 
@@ -18,7 +17,7 @@ class C3UcbAuto(Policy[Learner], tag="c3ucb-auto", frozen=True):
         return Learner()
 
     def score(self, estimator: Learner, query: Query) -> Scores:
-        return estimator.contest.serving.score(query, self.scale, jitter(estimator.lag))
+        return estimator.score(estimator.contest.serving, query, self.scale)
 
     def exploit(self, estimator: Learner, query: Query) -> Scores:
-        return estimator.contest.incumbent.score(query, 0.0, 0.0)
+        return estimator.score(estimator.contest.incumbent, query, 0.0)

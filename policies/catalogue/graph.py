@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from ...protocol import Edge, EdgeColumns, Error, Id
 from ...protocol.errors import quote
-from ..numeric.arrays import Rows, grown
+from ..numeric.arrays import Keys, Rows, grown
 from ..numeric.compilation import compiled
 from .adjacency import Adjacency, adjacency
 from .arms import Arms
 from .items import Catalogue, Edit
+from .links import Links, node_keys
 
 _MOST_LONE_NODES = 10_000
 
@@ -52,16 +53,21 @@ def _peel(ends: Rows, live: Rows, nodes: int, rows: int) -> tuple[NDArray[np.boo
     return is_core, towards
 
 
+def _end_keys(edit: Edit) -> Keys:
+    return np.column_stack((node_keys(edit.sources), node_keys(edit.targets)))
+
+
 class Graph(Catalogue):
     """Links with their ends. Parallel links are distinct, and a node exists once a link names it."""
 
-    __slots__ = ("_ends", "_topology", "directed", "node_of", "sources", "targets")
+    __slots__ = ("_end_keys", "_ends", "_names", "_topology", "directed", "node_of", "sources", "targets")
 
     def _hold(self, whole: Edit) -> None:
         super()._hold(whole)
         self.directed, self.sources, self.targets = whole.directed, list(whole.sources), list(whole.targets)
         self.node_of = {node: number for number, node in enumerate(dict.fromkeys(whole.lone_nodes))}
-        self._ends = self._number(whole)  # (rows, 2)
+        self._ends, self._end_keys = self._number(whole), _end_keys(whole)  # (rows, 2)
+        self._names: list[Id] | None = None
         self._topology: Topology | None = None
 
     def _number(self, edit: Edit) -> Rows:
@@ -75,6 +81,8 @@ class Graph(Catalogue):
     def _write(self, edit: Edit, arms: Arms) -> Rows:
         rows = super()._write(edit, arms)
         ends, self._ends = self._number(edit), grown(self._ends, len(self))
+        self._end_keys, self._names = grown(self._end_keys, len(self)), None
+        self._end_keys[rows] = _end_keys(edit)
         if (self._ends[rows] != ends).any():
             self._ends[rows], self._topology = ends, None
         for stored, given in ((self.sources, edit.sources), (self.targets, edit.targets)):
@@ -93,6 +101,35 @@ class Graph(Catalogue):
             targets=[self.targets[row] for row in rows],
             lone_nodes=list(compress(self.node_of, is_lone.tolist()))[-_MOST_LONE_NODES:],
         )
+
+    @property
+    def ends(self) -> Rows:
+        """(rows, 2): the numbers of each link's source and target."""
+        return self._ends[: len(self)]
+
+    @property
+    def end_keys(self) -> Keys:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self._end_keys[: len(self)]
+
+    @property
+    def names(self) -> list[Id]:
+        """Each node's id, by its number, as its links spell it."""
+        if self._names is None:
+            spelled = {
+                str(end): end for row in self.live.tolist() for end in (self.sources[row], self.targets[row])
+            }
+            self._names = [spelled.get(node, node) for node in self.node_of]
+        return self._names
+
+    def as_links(self, arms: Arms, rows: Rows) -> Links:
+        """These arms with their nodes, where they are the links in `rows`."""
+        return Links(arms, self._end_keys.take(rows, 0))
+
+    def links_at(self, node: int) -> Rows:
+        """The links that start or end at a node."""
+        starts, ways = self.topology.adjacency
+        sides = (ways[starts[at] : starts[at + 1], 0] for at in (node, node + len(starts) // 2))
+        return np.concatenate([*sides], dtype=np.intp)
 
     @property
     def topology(self) -> Topology:

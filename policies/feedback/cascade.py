@@ -11,7 +11,7 @@ class Examined(NamedTuple):
     arm: int  # its index in the decision
     position: int  # as it was shown
     outcome: float  # from 0 (bad) to 1 (good)
-    weight: float = 1.0  # the chance that it was examined
+    weight: float = 1.0  # the chance that it was examined or, past 1, the packets that it was offered
 
 
 Stops = list[tuple[int, float]]

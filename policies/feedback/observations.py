@@ -8,29 +8,58 @@ import numpy as np
 
 from ..base import Observation
 from ..catalogue.arms import Arms
-from ..decision import Decision
+from ..catalogue.links import Links, node_keys
 from ..numeric.arrays import Floats, Rows
 from .cascade import Examined
+from .reports import Lesson
 
 
 def observation(
-    decision: Decision, old: Sequence[Examined], new: Sequence[Examined], lag: int, has_depths: bool
+    lesson: Lesson, old: Sequence[Examined], new: Sequence[Examined], lag: int, has_depths: bool
 ) -> Observation | None:
     """What turns the knowledge of `old` into that of `new`, or None if they are the same."""
     if not (changes := _difference(old, new) if old else new):
         return None
+    decision, node = lesson.decision, lesson.after and lesson.after.failed_at_node
     context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
     rows, discounts, outcomes, weights, depths = _columns(tuple(changes), decision.discount, len(arms.ids))
     arms = arms if rows is None else arms.take(rows)
+    if decision.route:
+        ends = np.ndarray((len(decision.arms.ids), 2), np.uint64, bytearray(decision.route.end_keys))
+        arms = Links(arms, ends if rows is None else ends.take(rows, 0))
     depths, decay = depths if has_depths else depths[:0], decision.reading.decay if decision.reading else 0.0
-    return Observation(context, arms, discounts, outcomes, weights, bool(new) - bool(old), lag, depths, decay)
+    return Observation(
+        context,
+        arms,
+        discounts,
+        outcomes,
+        weights,
+        bool(new) - bool(old),
+        lag,
+        depths,
+        decay,
+        node_keys([node]).item() if node else 0,
+    )
 
 
 def _difference(old: Sequence[Examined], new: Sequence[Examined]) -> list[Examined]:
     """What is new, then what is taken back. The other order could leave a ridge matrix nearly singular."""
     same = set(old).intersection(new)
-    taken_back = [each._replace(weight=-each.weight) for each in old if each not in same]
-    return [each for each in new if each not in same] + taken_back
+    gone, changes = {each.arm: each for each in old if each not in same}, []
+    for each in (each for each in new if each not in same):
+        if (before := gone.get(each.arm)) and (further := _further_packets(before, each)):
+            each = further
+            del gone[each.arm]
+        changes.append(each)
+    return changes + [each._replace(weight=-each.weight) for each in gone.values()]
+
+
+def _further_packets(old: Examined, new: Examined) -> Examined | None:
+    """The difference of two counts, unless some packets have changed from passed to lost, or back."""
+    packets, passed = new.weight - old.weight, new.weight * new.outcome - old.weight * old.outcome
+    if max(old.weight, new.weight) > 1 and abs(packets) > 1e-6 and -1e-6 < passed / packets < 1 + 1e-6:
+        return new._replace(outcome=min(max(round(passed / packets, 12), 0.0), 1.0), weight=packets)
+    return None
 
 
 @lru_cache(64)  # a cascade can end in only a few ways

@@ -19,6 +19,11 @@ class Report(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     shown: list[str] | None = None
     outcomes: dict[str, float] | None = None
     is_silence: bool = False
+    failed_at_node: str | None = None
+    sent: int | None = None
+    lost: int = 0  # in all
+    lost_at: dict[str, int] | None = None  # those of them whose link is known
+    backups: "list[Report] | None" = None  # of a route's other paths
 
 
 SILENCE = Report(clicked=[], delivered=True, is_silence=True)
@@ -38,6 +43,14 @@ class Lesson(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
     @property
     def is_first_feedback(self) -> bool:
         return self.after is not None and (self.before is None or self.before.is_silence)
+
+    def of_backups(self) -> "list[Lesson]":
+        """What it says of each of a route's backups."""
+        if self.after is None or not (afters := self.after.backups):
+            return []
+        befores = (self.before and self.before.backups) or [None] * len(afters)
+        pairs = enumerate(zip(befores, afters, strict=True), 1)
+        return [Lesson(self.decision.backup(number), *pair) for number, pair in pairs if pair[0] != pair[1]]
 
 
 def check_fields(feedback: Feedback | Observe, kind: str, own: Sequence[str], foreign: Sequence[str]) -> None:

@@ -1,10 +1,9 @@
-"""Routes: the path most likely to deliver a packet, which goes on until a link fails."""
+"""Routes: the path with the least cost and risk. A packet goes on until a link fails."""
 
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ...protocol import Edge, Error, Feedback, GraphPatch, GraphPut, Id, Observe, Recommend
 from ...protocol.errors import quote
@@ -12,12 +11,18 @@ from ...protocol.items import Change, GraphPage
 from ..catalogue.arms import Arms, check_distinct
 from ..catalogue.graph import Graph
 from ..catalogue.items import EMPTY, Edit
-from ..decision import Decision
-from ..feedback.cascade import Examined, Stops, discounted, run_of
-from ..feedback.reports import Report, check_among, check_fields
-from ..numeric.arrays import Floats, Rows
-from .shortest_path import best_route
-from .task import Chosen, Inline, Question, Scorer, Task, lay_over, scored
+from ..decision import Decision, Route
+from ..feedback.cascade import Examined, Stops, discounted
+from ..feedback.reports import Report
+from ..feedback.track_record import PROVEN, TRIALS
+from ..numeric.arrays import Keys, Rows
+from . import route_reports
+from .route_links import OpenLinks, check_stored, price_of_loss
+from .route_search import Search
+from .routing_table import routing_table
+from .shortest_path import weights_of
+from .stability import Stability
+from .task import Chosen, Question, Scorer, Task, scored
 
 
 class Routes(Task[Graph]):
@@ -48,85 +53,106 @@ class Routes(Task[Graph]):
         assert isinstance(change, GraphPut | GraphPatch)
         if is_first and not edit.replace:
             raise Error("invalid_request", "The model has no graph yet; PUT one first")
+        if edit.forget:
+            written = set(map(str, (*edit.arms.ids, *edit.remove)))
+            named = [link for link in edit.forget if str(link) not in written]
+            check_stored(named, base.find(named), "forget")
         directed = change.directed if isinstance(change, GraphPut) else base.directed
         sources, targets = base.ends_of(change.edges, rows)
         return msgspec.structs.replace(edit, directed=directed, sources=sources, targets=targets)
 
+    def arms(self, catalogue: Graph, rows: Rows) -> Arms:
+        return catalogue.as_links(catalogue.take(rows), rows)
+
+    def forgotten(self, catalogue: Graph, ids: list[Id]) -> Keys:
+        """The links' nodes too, or an outage that was put down to one of them would outlive the repair."""
+        rows = catalogue.find(ids)
+        return np.append(super().forgotten(catalogue, ids), catalogue.end_keys[rows[rows >= 0]])
+
     def choose(self, catalogue: Graph, question: Question) -> Chosen:
-        """The most reliable path or, for the holdout, the request's `baseline` or else the fewest hops."""
-        graph, request, given, holdout = catalogue, question.request, question.given, question.holdout
-        is_random = question.random_rate and question.draw.rng.random() < question.random_rate
+        """The best path or, for the holdout, the request's `baseline` or else the cheapest."""
+        graph, request = catalogue, question.request
+        if request.destination is None and not request.record:
+            return _table(graph, question)
         ends = graph.node(request.source, "source"), graph.node(request.destination, "destination")
-        source = "" if request.source is None else request.source
-        usable = graph.links_between(*ends)
-        if request.exclude:
-            excluded = graph.find(request.exclude)
-            usable[excluded[excluded >= 0]] = False
-        closed = [graph.node_of[node] for node in map(str, request.exclude_nodes) if node in graph.node_of]
-        estimates, scores = _score_links(question.score, graph, given, usable)
+        links, count = OpenLinks(graph, question, graph.links_between(*ends)), request.paths or 1
+        ranked, is_random = (
+            links.scores,
+            question.random_rate and question.draw.rng.random() < question.random_rate,
+        )
+        if question.holdout:
+            ranked = np.where(np.isnan(ranked), np.nan, 1.0)
+        elif is_random:
+            ranked[links.rows] = np.exp(-question.draw.rng.random(len(links.rows)))
+        value = price_of_loss(question)
+        search = Search(graph, ends, ranked, links.costs, value, links.limits(), request.disjoint == "nodes")
 
-        path = _baseline_route(graph, source, request)
-        if not holdout or path is None or not usable[path].all():
-            if is_random and not holdout:
-                scores[usable] = np.exp(-question.draw.rng.random(usable.sum()))
-            ranked = np.where(usable, 1.0, np.nan) if holdout else scores
-            path = best_route(graph.topology.adjacency, ranked, *ends, np.array(closed, np.intp))
-        if path is None:
-            hint = "; exclude less" if request.exclude or request.exclude_nodes else ""
-            raise Error(
-                "no_route", f"No path leads from {quote(source)} to {quote(request.destination)}{hint}"
-            )
-
-        if given is not None and given.rows is graph.live:
-            arms = given.arms.take(path)
+        baseline, current = _path(graph, request, "baseline"), _path(graph, request, "current")
+        if question.holdout and baseline is not None and search.allows(baseline):
+            paths = search.with_backups(baseline, count)
         else:
-            lay_over(arms := graph.take(path), given)
-        return Chosen(arms, estimates[path], scores[path], nodes=graph.walk(source, path))
+            paths = search.best(count)
+        if not paths or (ends[0] == ends[1] and str(request.source) in map(str, request.exclude_nodes)):
+            raise _no_route(request)
 
-    def follow(self, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
-        _check_stored(arms, rows, "shown")
-        return msgspec.structs.replace(scored(score, arms), nodes=[])
+        changed = cause = None
+        if current is not None:
+            stability = Stability(search, question.record.jitter, question.given is not None)
+            if not (question.holdout or is_random):
+                paths = stability.choose(current, paths, count)
+            if changed := paths[0].tolist() != current.tolist():
+                cause = graph.ids[stability.cause(current, paths[0])]
+        elif request.current:
+            changed, cause = True, request.current[graph.find(request.current).argmin()]
 
-    def _merge(self, decision: Decision, known: Report, feedback: Feedback | Observe) -> Report:
-        foreign = ("clicked", "seen") if decision.observed else ("clicked", "seen", "shown")
-        check_fields(feedback, self.kind, ("delivered", "failed_at", "outcomes"), foreign)
-        delivered, failed_at = feedback.delivered, None
-        if feedback.failed_at is not None:
-            check_among([feedback.failed_at], list(map(str, decision.arms.ids)), "failed_at")
-            if delivered:
-                raise Error("invalid_feedback", "`failed_at` contradicts `delivered: true`; send one of them")
-            delivered, failed_at = False, str(feedback.failed_at)
-        for now, earlier in ((delivered, known.delivered), (failed_at, known.failed_at)):
-            if None not in (now, earlier) and now != earlier:
-                said = f"failed at {quote(known.failed_at)}" if known.failed_at else "was not delivered"
-                said = "was delivered" if known.delivered else said
-                raise Error("feedback_conflict", f"Earlier feedback said that this route {said}")
-        return Report(
-            delivered=known.delivered if delivered is None else delivered,
-            failed_at=failed_at or known.failed_at,
+        arms, estimates, scores, nodes, costs = links.along(paths[0])
+        route = Route(
+            None if question.value is None and costs is None else value,
+            arms.end_keys.tobytes(),
+            _unproven(question, arms),
+            changed,
+            cause,
+            [*map(links.backup, paths[1:])] if count > 1 else None,
+        )
+        return Chosen(arms, estimates, scores, nodes=nodes, costs=costs, route=route)
+
+    def follow(self, catalogue: Graph, request: Observe, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
+        check_stored(arms.ids, rows, "shown")
+        links = catalogue.as_links(arms, rows)
+        first = [side[row] for row in rows[:1].tolist() for side in (catalogue.sources, catalogue.targets)]
+        starts = first if request.source is None else [request.source]
+        nodes = next(filter(None, (catalogue.walk(start, rows) for start in starts)), [])
+        return msgspec.structs.replace(
+            scored(score, links), nodes=nodes, route=Route(None, links.end_keys.tobytes())
         )
 
+    def merge(self, decision: Decision, before: Report | None, feedback: Feedback | Observe) -> Report:
+        """Each backup has a report of its own, within that of the best path."""
+        number, backups = getattr(feedback, "path", None), before.backups if before else None
+        if not number:
+            report = super().merge(decision, before, feedback)
+            return msgspec.structs.replace(report, backups=backups) if backups else report
+        count = len((decision.route and decision.route.backups) or ())
+        if number > count:
+            raise Error("invalid_feedback", f"`path` is {number}, but the decision's backups number {count}")
+        backups = list(backups or [Report()] * count)
+        backups[number - 1] = super().merge(decision.backup(number), backups[number - 1], feedback)
+        return msgspec.structs.replace(
+            Report() if before is None or before.is_silence else before, backups=backups
+        )
+
+    def _merge(self, decision: Decision, known: Report, feedback: Feedback | Observe) -> Report:
+        return route_reports.merged(decision, known, feedback)
+
     def _examined(self, decision: Decision, report: Report) -> Sequence[Examined]:
-        links = decision.arms.ids
-        if report.failed_at is not None:
-            at = list(map(str, links)).index(report.failed_at)
-            results = [*run_of(at, 1.0), Examined(at, at, 0.0)]
-        elif report.delivered is False:
-            results = _share_blame(decision.estimates)
-        else:
-            results = run_of(len(links) if report.delivered else 0, 1.0)
-        if outcomes := report.outcomes:
-            given = {
-                at: Examined(at, at, outcomes[key])
-                for at, key in enumerate(map(str, links))
-                if key in outcomes
-            }
-            return sorted(({each.arm: each for each in results} | given).values())
-        return results
+        return route_reports.examined(decision, report)
 
     def says_stopped(self, report: Report | None) -> bool:
         return report is not None and (
-            report.delivered is False or min((report.outcomes or {0: 1}).values()) < 1
+            report.delivered is False
+            or report.lost > 0
+            or min((report.outcomes or {0: 1}).values()) < 1
+            or any(map(self.says_stopped, report.backups or ()))
         )
 
     def reward(self, stops: Stops, discount: float) -> float:
@@ -138,47 +164,41 @@ class Routes(Task[Graph]):
         return self.reward(stops, 1.0)
 
 
-def _share_blame(estimates: list[float]) -> list[Examined]:
-    """Some link failed. Link i was examined if the one that failed was i or a later one."""
-    blames, reach = [], 1.0
-    for estimate in estimates:
-        holds = min(max(estimate, 0.01), 0.999)  # no estimate is so sure that its link takes all or no blame
-        blames.append(reach * (1 - holds))
-        reach *= holds
-    results, later, total = [], 0.0, sum(blames)
-    for at in reversed(range(len(estimates))):
-        if later := later + blames[at]:
-            results.append(Examined(at, at, 1 - blames[at] / later, later / total))
-    return results[::-1]
+def _table(graph: Graph, question: Question) -> Chosen:
+    request = question.request
+    for field in ("limits", "current", "paths", "baseline"):
+        if getattr(request, field):
+            raise Error("invalid_request", f"`{field}` needs a `destination`; a routing table has none")
+    source, is_live = graph.node(request.source, "source"), np.zeros(len(graph), bool)
+    is_live[graph.live] = True
+    links, nothing = OpenLinks(graph, question, is_live), np.empty(0, np.intp)
+    weights = weights_of(links.scores, links.costs, price_of_loss(question))
+    route = Route(table=routing_table(graph, source, weights, links.estimates, links.costs))
+    return Chosen(graph.take(nothing), np.empty(0), np.empty(0), nodes=[], route=route)
 
 
-def _check_stored(arms: Arms, rows: Rows, field: str) -> None:
-    if rows.min(initial=0) < 0:
-        stranger = quote(arms.ids[rows.argmin()])
-        raise Error("unknown_edge", f"`{field}` names {stranger}, which is not a link of the model's graph")
-
-
-def _score_links(
-    score: Scorer, graph: Graph, given: Inline | None, usable: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
-    """Each row's estimate and score. A link that is not usable scores NaN."""
-    estimates, scores, stored = np.empty(len(graph)), np.full(len(graph), np.nan), usable
-    if given is not None:
-        _check_stored(*given, "edges")
-        (places,), stored = usable[given.rows].nonzero(), usable.copy()
-        stored[rows := given.rows[places]] = False
-        _, estimates[rows], scores[rows] = score(given.arms, places, None)
-    if len(rows := stored.nonzero()[0]):
-        _, estimates[rows], scores[rows] = score(graph, rows, None)
-    return estimates, scores
-
-
-def _baseline_route(graph: Graph, source: Id, request: Recommend) -> Rows | None:
-    """The links of the request's baseline, unless one of them is gone or it passes an excluded node."""
-    if request.baseline is None or (path := graph.find(request.baseline)).min(initial=0) < 0:
+def _path(graph: Graph, request: Recommend, field: str) -> Rows | None:
+    """The links that the request names there, unless there are none or one of them is gone."""
+    if not (ids := getattr(request, field)) or (path := graph.find(ids)).min() < 0:
         return None
-    check_distinct(request.baseline, "baseline")
-    nodes = graph.walk(source, path)
+    check_distinct(ids, field)
+    nodes = graph.walk("" if request.source is None else request.source, path)
     if nodes is None or str(nodes[-1]) != str(request.destination):
-        raise Error("invalid_request", "`baseline` must be the links of a path from source to destination")
-    return path if set(map(str, nodes)).isdisjoint(map(str, request.exclude_nodes)) else None
+        raise Error("invalid_request", f"`{field}` must be the links of a path from source to destination")
+    return path
+
+
+def _unproven(question: Question, links: Arms) -> list[Id] | None:
+    trials = question.record.of(links.keys)[:, TRIALS].tolist()
+    if min(trials, default=PROVEN) >= PROVEN:
+        return None
+    return [link for link, count in zip(links.ids, trials, strict=True) if count < PROVEN]
+
+
+def _no_route(request: Recommend) -> Error:
+    mends = ["loosen `limits`"] * bool(request.limits)
+    mends += ["exclude less"] * bool(request.exclude or request.exclude_nodes)
+    hint = f"; {' or '.join(mends)}" if mends else ""
+    return Error(
+        "no_route", f"No path leads from {quote(request.source)} to {quote(request.destination)}{hint}"
+    )

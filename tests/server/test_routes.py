@@ -17,7 +17,16 @@ def test_the_documented_shapes(http, backbone):
     edges = [{"id": "sb", "features": {"utilisation": 0.93}}]
     request = {"model": backbone, "source": "s", "destination": "t", "edges": edges, "exclude": ["sa", "ab"]}
     reply = http.post("/recommend", json=request).json()
-    assert reply.keys() == {"decision_id", "model", "version", "recorded", "estimate", "nodes", "edges"}
+    assert reply.keys() == {
+        "decision_id",
+        "model",
+        "version",
+        "recorded",
+        "estimate",
+        "nodes",
+        "edges",
+        "unproven",
+    }
     assert (reply["nodes"], [edge["id"] for edge in reply["edges"]]) == (["s", "b", "t"], ["sb", "bt"])
     assert reply["estimate"] == pytest.approx(reply["edges"][0]["estimate"] * reply["edges"][1]["estimate"])
     feedback = {"model": backbone, "decision_id": reply["decision_id"]}

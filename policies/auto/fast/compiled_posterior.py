@@ -48,9 +48,10 @@ class CompiledPosterior(Posterior):
         return matches(self.context, context, self.item, arms)
 
     def offsets(self, arms: Table) -> Singles:
-        """What each row's `FORECAST` adds to η, or nothing if they have none."""
-        has_some = arms.fields and arms.fields[-1] == FORECAST
-        return arms.numbers[:, -1].copy() if has_some else _NO_OFFSETS
+        """What each row's `FORECAST` adds to η, or nothing if none has one."""
+        if not arms.fields or arms.fields[-1] != FORECAST:
+            return _NO_OFFSETS
+        return np.where(np.isnan(last := arms.numbers[:, -1]), np.float32(0), last)
 
     def score(self, query: Query, scale: float, jitter: float) -> Scores:
         """Each arm's bonus is multiplied by `scale`, and cut at random by up to the share `jitter`."""

@@ -128,9 +128,10 @@ def test_a_dead_link_is_left_at_once_and_used_again_when_it_heals(seed, link, lo
         return sum(used)
 
     assert uses(5_000) > 4_700
-    assert uses(40, broken=True) <= 3 / loss + 1
-    assert uses(outage - 40, broken=True) < 15 / loss**3
-    uses(outage)
+    assert uses(40, broken=True) <= 4 / loss**2
+    # The detour loses 0.1 a packet, for which the best schedule makes about √(0.3·outage) retries.
+    assert uses(outage - 40, broken=True) < (0.6 * outage) ** 0.5 / loss**2
+    uses(outage // 5 + 50)
     assert uses(200) > 190
 
 

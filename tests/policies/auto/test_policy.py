@@ -104,7 +104,9 @@ def assert_top_is_exact(model, context, rows):
     for top in (1, 10):
         some = model.policy.score(model.estimator, replace(query, top=top))
         wanted = whole.score >= np.sort(whole.score)[-top]
-        assert [each.tolist() for each in some] == [each[wanted].tolist() for each in whole]
+        is_top = some.score >= np.sort(some.score)[-top]
+        assert len(some.rows) <= wanted.sum() + model.estimator.outages.suspect_count
+        assert [each[is_top].tolist() for each in some] == [each[wanted].tolist() for each in whole]
 
 
 def test_the_top_is_exact_with_rare_tokens_and_embeddings(rich):

@@ -63,7 +63,7 @@ def trained(with_context, items_vary):
             np.ones(1),
         )
         dense.learn(context, arm, outcome)
-        learner.learn(Observation(context, arm, one, one * outcome, one, 0, 0))  # no time passes
+        learner.contest.learn(Observation(context, arm, one, one * outcome, one, 0, 0), 0)  # no time passes
     return posterior, dense, deal
 
 

@@ -52,21 +52,19 @@ SCORES = st.sampled_from([-1, 0, 0.25, 0.5, 1, 3, math.nan]) | st.floats(0.01, 0
     st.booleans(),
     NODES,
     NODES,
-    st.sets(NODES, max_size=1),
 )
-def test_the_route_matches_networkx(links, directed, source, destination, closed):
+def test_the_route_matches_networkx(links, directed, source, destination):
     costs = [1e-11 - math.log(min(max(score, 1e-9), 1)) for *_, score in links]
     graph = nx.MultiDiGraph() if directed else nx.MultiGraph()
     graph.add_nodes_from(range(8))
     graph.add_weighted_edges_from(
         (u, v, c) for (u, v, _), c in zip(links, costs, strict=True) if not math.isnan(c)
     )
-    graph.remove_nodes_from(closed)
 
     network = adjacency(np.array([link[:2] for link in links]), np.arange(len(links)), 8, directed)
     scores = np.array([link[2] for link in links], float)
-    path = best_route(network, scores, source, destination, np.array(list(closed), np.intp))
-    if closed & {source, destination} or not nx.has_path(graph, source, destination):
+    path = best_route(network, scores, source, destination)
+    if not nx.has_path(graph, source, destination):
         assert path is None
         return
     # Within a tenth of a hop's cost, so ties must have gone to fewer hops.
