@@ -15,7 +15,7 @@ from ..protocol.errors import quote
 from ..protocol.items import Change, plain
 from .base import Draw, Policy, Query, Scores
 from .catalogue.arms import Arms
-from .catalogue.features import Field, check_lengths, keys_of
+from .catalogue.features import Field, check_lengths
 from .catalogue.items import Catalogue, Edit
 from .catalogue.lengths import Lengths
 from .decision import Decision
@@ -24,6 +24,7 @@ from .feedback.observations import observation
 from .feedback.observed import Observed
 from .feedback.reading import Reading, ReadingCurve
 from .feedback.reports import Lesson, Report
+from .feedback.track_record import TrackRecord
 from .numeric.arrays import Floats, Rows
 from .registry import make_policy
 from .tasks import TASKS
@@ -74,7 +75,7 @@ class Model:
         self.estimator = self.policy.estimator()
         self.task = TASKS[settings.kind]
         self.catalogue: Catalogue = self.task.catalogue()
-        self.observed, self.curve = Observed(), ReadingCurve()
+        self.observed, self.curve, self.record = Observed(), ReadingCurve(), TrackRecord()
         # Lessons that a format-1 snapshot had counted but not yet learned, by the version they are due at.
         self.postponed: deque[tuple[int, Lesson]] = deque()
         self.lengths = Lengths(), Lengths()  # of the context's arrays, and of the items'
@@ -100,7 +101,7 @@ class Model:
         unit = decision_id if request.unit is None else request.unit
         holdout = request.record and settings.holdout > 0 and self._is_held_out(unit)
         random_rate = self.policy.random_rate if request.record else 0.0
-        question = Question(request, given, settings, score, draw, random_rate, holdout)
+        question = Question(request, given, settings, score, draw, random_rate, holdout, self.record)
         chosen = self.task.choose(self.catalogue, question)
         return self._record(request, decision_id, draw, context, chosen, given, holdout)
 
@@ -122,7 +123,7 @@ class Model:
             arms, rows = given
         else:
             raise Error("invalid_request", "An observation needs `shown`: up to 1,000 ids, in their order")
-        chosen = self.task.follow(score, arms, rows)
+        chosen = self.task.follow(self.catalogue, request, score, arms, rows)
         decision = self._record(request, request.decision_id, draw, context, chosen, given, holdout=False)
         return Lesson(decision, None, self.task.merge(decision, None, request))
 
@@ -232,7 +233,8 @@ class Model:
         """
         self.version += 1
         if self.version % _PRUNE_EVERY == 0:
-            self.estimator.prune(self.catalogue.keys[self.catalogue.live])
+            self.estimator.prune(stored := self.catalogue.keys[self.catalogue.live])
+            self.record.prune(stored)
         if isinstance(entry, Lesson):
             return self._study(entry, time_s)
         if isinstance(entry, Edit):
@@ -244,7 +246,8 @@ class Model:
             else:
                 self.catalogue.patch(entry, arms)
             if entry.forget:
-                self.estimator.forget(keys_of(entry.forget))
+                self.estimator.forget(keys := self.task.forgotten(self.catalogue, entry.forget))
+                self.record.forget(keys)
             self.edited = self.version
         elif isinstance(entry, Configure):
             policy = make_policy(entry.settings.policy)
@@ -265,8 +268,13 @@ class Model:
             self.estimator.survey(Arms.unpack(decision.sample), stored=False)
         while self.postponed and self.postponed[0][0] <= self.version:
             _, due = self.postponed.popleft()
-            self._teach(due.decision, *self._change(due))
-        self._teach(decision, old, new)
+            self._teach(due, *self._change(due), time_s)
+        self._teach(lesson, old, new, time_s)
+        if decision.route:
+            for backup in lesson.of_backups():
+                self._teach(backup, *self._change(backup), time_s)
+            if decision.route.changed is not None and lesson.before is None:
+                self.record.jitter.watch(decision)
         if self.task.has_readers and (decay := self.estimator.decay) is not None:
             if lesson.before is not None:
                 self.task.count_reading(self.curve, decision, lesson.before, -1.0)
@@ -280,11 +288,15 @@ class Model:
         decision, before, examined = lesson.decision, lesson.before, self.task.examined
         return () if before is None else examined(decision, before), examined(decision, lesson.after)
 
-    def _teach(self, decision: Decision, old: Sequence[Examined], new: Sequence[Examined]) -> None:
+    def _teach(
+        self, lesson: Lesson, old: Sequence[Examined], new: Sequence[Examined], time_s: float | None
+    ) -> None:
+        decision = lesson.decision
         lag, has_depths = self.version - 1 - decision.version, self.task.has_readers and self.curve.is_needed
-        if news := observation(decision, old, new, lag, has_depths):
+        if news := observation(lesson, old, new, lag, has_depths):
             fields = news.context.table.fields, news.arms.table.fields
             is_news = fields != self._settled and news.decisions > 0 and decision.version >= self.replaced
             if is_news and all([*map(Lengths.count, self.lengths, fields)]):
                 self._settled = fields
             self.estimator.learn(news)
+            self.record.count(news, time_s)

@@ -42,6 +42,7 @@ class _Learned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     curve: state.State | None
     postponed: list[tuple[int, Lesson]]
     attachments: dict[str, bytes]
+    record: state.State | None = None
 
 
 _PLAIN = ("version", "edited", "replaced", "feedback", "observations", "lengths")
@@ -72,6 +73,7 @@ def learned_section(model: Model, attachments: Mapping[str, bytes] | None = None
             curve=state.pack(model.curve.save()),
             postponed=list(model.postponed),
             attachments=dict(attachments or {}),
+            record=state.pack(model.record.save()),
         )
     )
 
@@ -154,6 +156,8 @@ def _restored(section: memoryview, format: int) -> Contents:
     state.unpack(learned.observed, model.observed.restore)
     if learned.curve:
         state.unpack(learned.curve, model.curve.restore)
+    if learned.record:
+        state.unpack(learned.record, model.record.restore)
     model.postponed = deque(learned.postponed)
     return Contents(model, learned.attachments)
 

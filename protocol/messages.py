@@ -23,7 +23,7 @@ from .fields import (
     about,
 )
 from .items import Columns, Item
-from .routes import Backup
+from .routes import Backup, Destination
 from .settings import Settings
 
 T = TypeVar("T")
@@ -58,7 +58,9 @@ class Recommend(Message, frozen=True):
     items: Annotated[Candidates | None, about("A list's candidates; by default the whole catalogue")] = None
     k: Annotated[ListLength | None, about("The list's length; by default the model's")] = None
     source: Annotated[Id | None, about("The node where the route starts")] = None
-    destination: Annotated[Id | None, about("The node where it ends")] = None
+    destination: Annotated[Id | None, about("Where it ends; with `record: false`, none asks for a table")] = (
+        None
+    )
     edges: Annotated[Candidates | None, about("This moment's features of some or all links")] = None
     exclude: Annotated[Ids, about("Items or links that must not be chosen")] = []
     exclude_nodes: Annotated[Ids, about("Nodes that the route must avoid")] = []
@@ -180,6 +182,8 @@ class Recommendation(msgspec.Struct, frozen=True, omit_defaults=True):
     changed: Annotated[bool | None, about("Whether the route differs from `current`")] = None
     changed_by: Annotated[Id | None, about("The link that caused the change")] = None
     backups: Annotated[list[Backup] | None, about("The other paths of a disjoint set")] = None
+    unproven: Annotated[list[Id] | None, about("The route's links that have had fewer than 5 trials")] = None
+    routes: Annotated[list[Destination] | None, about("With no `destination`: the routing table")] = None
 
     @property
     def ids(self) -> list[Id]:

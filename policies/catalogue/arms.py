@@ -66,6 +66,9 @@ class Arms:
 
     __slots__ = ("ids", "keys", "named", "table")
 
+    end_keys: Keys = np.empty((0, 2), np.uint64)
+    """For links, the keys of each one's two nodes."""
+
     def __init__(self, ids: list[Id], keys: Keys, table: Table, named: list[bytes]) -> None:
         self.ids, self.keys, self.table = ids, keys, table
         self.named = named  # a row an id, or empty if no row has named features

@@ -11,14 +11,15 @@ from ...protocol.errors import quote
 from ...protocol.items import Change, GraphPage, GraphPut, ItemsPage, ItemsPatch, ItemsPut
 from ..base import Draw, Scores
 from ..catalogue.arms import Arms, count_of, ids_of
-from ..catalogue.features import check_joined
+from ..catalogue.features import check_joined, keys_of
 from ..catalogue.items import EMPTY, Catalogue, Edit
 from ..decision import Decision, Route
 from ..feedback import cascade
 from ..feedback.cascade import Examined, Stops
 from ..feedback.reading import ReadingCurve
 from ..feedback.reports import SILENCE, Report, check_among
-from ..numeric.arrays import Floats, Rows
+from ..feedback.track_record import TrackRecord
+from ..numeric.arrays import Floats, Keys, Rows
 
 C = TypeVar("C", bound=Catalogue)
 
@@ -45,6 +46,7 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     draw: Draw
     random_rate: float  # the policy's own
     holdout: bool
+    record: TrackRecord
 
     @property
     def value(self) -> float | str | None:
@@ -84,6 +86,14 @@ class Task(Generic[C]):
     def page(self, catalogue: C, rows: Rows) -> ItemsPage | GraphPage:
         """These rows, as the API shows them."""
         raise NotImplementedError
+
+    def arms(self, catalogue: C, rows: Rows) -> Arms:
+        """These rows, as a policy takes them."""
+        return catalogue.take(rows)
+
+    def forgotten(self, catalogue: C, ids: list[Id]) -> Keys:
+        """The keys under which something may have been learned of these ids."""
+        return keys_of(ids)
 
     def check_part(self, part: str) -> None:
         if part != self.part:
@@ -127,7 +137,7 @@ class Task(Generic[C]):
         """The best answer under the policy's scores, or the baseline's for the holdout."""
         raise NotImplementedError
 
-    def follow(self, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
+    def follow(self, catalogue: C, request: Observe, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
         """Someone else's choice of these arms, whose rows in the catalogue are `rows`."""
         return scored(score, arms)
 
