@@ -93,7 +93,8 @@ class DoublyRobust:
         prior = _PRIOR_CLICKS * self._squares / self._mass if self._mass else 1.0
         return (self._clicks + prior) / (self._expected + prior)
 
-    def add(self, logged: Logged, chosen: Chosen, weights: Floats, patience: Floats) -> None:
+    def add(self, logged: Logged, chosen: Chosen, weights: Floats, patience: Floats) -> Floats:
+        """Gives each decision's term of the estimate."""
         level, worth = self._level, logged.discounts * patience
         value, slopes = _value(logged, (level * chosen.predicted).clip(0, 1), worth)
         slopes *= logged.reading  # in the chance of a click once read
@@ -117,6 +118,7 @@ class DoublyRobust:
         self._expected += float((pull * logged.predicted).sum())
         self._mass += float((pull * logged.reading).sum())
         self._squares += float((pull**2 * logged.reading).sum())
+        return value
 
     def estimate(self, most: float) -> Estimate:
         """Its noise is that of a mean of so many plain decisions, were all items alike."""
@@ -171,8 +173,9 @@ class Tally:
         self._ips, self._snips, self._rips = Sums(normalised=False), Sums(True), Sums(True)
         self._most = 0.0
 
-    def add(self, logged: Logged, chosen: Chosen, weights: Floats, patience: Floats) -> None:
-        self.robust.add(logged, chosen, weights, patience)
+    def add(self, logged: Logged, chosen: Chosen, weights: Floats, patience: Floats) -> Floats:
+        """Gives each decision's term of the default estimate."""
+        terms = self.robust.add(logged, chosen, weights, patience)
         agrees = logged.uniform if chosen.is_uniform else chosen.places == np.arange(logged.k)
         prefix = _running_product(agrees / logged.propensities)
         whole, rewards = prefix[:, -1], logged.rewards.sum(1)
@@ -181,6 +184,7 @@ class Tally:
         self._rips.add(logged.counts, prefix, prefix * logged.rewards)
         self._rejection.add(logged.counts, whole, rewards)
         self._most = max(self._most, logged.most)
+        return terms
 
     @property
     def sums(self) -> dict[str, Sums]:

@@ -14,6 +14,7 @@ from ...protocol import Error
 from ..readers.logs.events import Event, Source
 from ..readers.logs.formats import read_log
 from .estimators import DEFAULT, Attention, Chosen, Logged, Tally
+from .leads import LOGGED, Lead, Pairing
 from .shadow import Shadows
 from .sums import Estimate, Sums
 
@@ -28,6 +29,7 @@ class Result(Estimate, frozen=True, kw_only=True):
     policy: str
     estimator: str
     estimators: dict[str, Estimate]
+    leads: dict[str, Lead]  # over each other policy, and over what was logged
 
 
 class Findings(msgspec.Struct, frozen=True):
@@ -43,6 +45,7 @@ class Evaluation:
         self.tallies = {name: Tally() for name in policies}
         self.decisions, self.left_out = 0, Counter[str]()
         self._earned, self._most = Sums(normalised=False), 0.0
+        self._pairing = Pairing([*policies, LOGGED])
         self._waiting: defaultdict[_Shape, list[tuple[Any, ...]]] = defaultdict(list)
         self._attention: defaultdict[_Shape, Attention] = defaultdict(Attention)
 
@@ -68,12 +71,14 @@ class Evaluation:
         predicted = predicted.clip(0, 1) * reading[:, None]  # (decisions, 1 + policies, k), as `lists` is
         logged = Logged(outcomes, propensities, predicted[:, 0], reading, candidates, counts, *shape[1:])
         weights, patience = self._attention[shape].weigh(logged)
+        terms = []
         for at, (name, policy) in enumerate(self._policies.items(), 1):
             same = lists[:, 0, :, None] == lists[:, at, None, :]
             chosen = Chosen(
                 predicted[:, at], np.where(same.any(2), same.argmax(2), -1), type(policy) is Random
             )
-            self.tallies[name].add(logged, chosen, weights, patience)
+            terms.append(self.tallies[name].add(logged, chosen, weights, patience))
+        self._pairing.add(counts, [*terms, logged.rewards.sum(1)])
         self._earned.add(counts, np.ones_like(counts), logged.rewards.sum(1))
         self._most = max(self._most, logged.most)
 
@@ -84,9 +89,12 @@ class Evaluation:
         if not self.decisions:
             why = f"Of its decisions, {'. '.join(reasons)}" if reasons else "It holds no decisions"
             raise Error("invalid_request", f"The log cannot support an estimate. {why}")
-        results = [_result(name, tally) for name, tally in self.tallies.items()]
+        logged = self._earned.estimate(self._most)
+        estimates = {name: tally.estimates() for name, tally in self.tallies.items()}
+        main = {name: each[DEFAULT] for name, each in estimates.items()} | {LOGGED: logged}
+        results = [_result(name, each, self._pairing.leads(name, main)) for name, each in estimates.items()]
         notes = [f"Not scored: {reason}" for reason in reasons]
-        return Findings(self.decisions, self._earned.estimate(self._most), results, notes)
+        return Findings(self.decisions, logged, results, notes)
 
 
 def _flaw(event: Event, is_silent: bool) -> str | None:
@@ -99,11 +107,9 @@ def _flaw(event: Event, is_silent: bool) -> str | None:
     return None
 
 
-def _result(name: str, tally: Tally) -> Result:
-    estimates = tally.estimates()
-    return Result(
-        *msgspec.structs.astuple(estimates[DEFAULT]), policy=name, estimator=DEFAULT, estimators=estimates
-    )
+def _result(name: str, estimates: dict[str, Estimate], leads: dict[str, Lead]) -> Result:
+    figures = msgspec.structs.astuple(estimates[DEFAULT])
+    return Result(*figures, policy=name, estimator=DEFAULT, estimators=estimates, leads=leads)
 
 
 def evaluate(source: Source, policies: Mapping[str, Policy[Any]], seed: int = 0) -> Findings:
