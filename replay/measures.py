@@ -34,6 +34,8 @@ class Run(NamedTuple):
     unseen_reward: float
     floor: float | None
     links: Links | None
+    cost: float = np.nan  # the mean over the routes that succeeded
+    changes: float = np.nan  # of route
 
 
 class Mean(NamedTuple):

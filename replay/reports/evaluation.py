@@ -1,52 +1,60 @@
 """Findings as one self-contained HTML page."""
 
-from matplotlib.figure import Figure
-
+from ..evaluation.leads import LOGGED
 from ..evaluation.run import Findings
-from .findings import FIGURES, LOGGED, cells, others, summary
-from .html import figure, page, section, table, tag
-from .plots import COLOURS, panels
+from .findings import FIGURES, cells, conclusions, leads_over_log, others, summary, verdict
+from .html import Html, Span, conclusion, page, section, spans, table, tag, terms
 
-_METHOD = (
-    "Each policy answered every logged decision, having learned only from the decisions before it. The "
-    "estimate is a click model's value of those answers, corrected by the weighted outcomes of the items "
-    "that users examined. It assumes that a click on an item does not depend on the item's neighbours."
+_TERMS = {
+    "Estimate": "The mean reward a decision that the policy would have earned. It answered every logged "
+    "decision, having learned only from the decisions before it.",
+    "Reward": "The model's objective. By default a list with a click earns 1, so the mean is a click rate.",
+    LOGGED: "What the logged decisions really earned.",
+    "95% interval": "Where the true figure lies, with 95% confidence.",
+    "Lead": "One estimate less another. Both come from the same decisions, so much of their noise cancels in "
+    "this paired difference, and it can be sure though their own intervals overlap.",
+    "Effective sample": "How many plain decisions the weighted log is worth for this policy.",
+    "doubly-robust": "The main estimator: a click model's value of the policy's lists, corrected by the "
+    "weighted outcomes of the items that users examined. It assumes that a click on an item does not depend "
+    "on the item's neighbours.",
+    "ips, snips": "Inverse propensity scoring, plain and self-normalised. They count a decision only if the "
+    "whole logged list is the policy's.",
+    "rips": "Counts a decision as far as the two lists agree from the top.",
+    "replay": "As ips, but it keeps or drops each decision by lot.",
+}
+_OTHERS = "These assume less than doubly-robust, but with many items they seldom have the data."
+_CLEAR = (
+    "Paired differences in reward a decision. A lead is sure if its interval stays clear of the line at 0."
 )
-_OTHERS = (
-    "These assume less, but count a decision only as far as the logged list agrees with the policy's from "
-    "the top. With many items they seldom have the data."
-)
 
 
-def render(log_name: str, findings: Findings) -> str:
-    rest = [(policy, name, *cells(found)) for policy, name, found in others(findings)]
-    sections = [
-        section(
-            "What each policy would have earned",
-            table(("policy", *FIGURES), [(name, *cells(found)) for name, found in summary(findings)]),
-            figure(
-                _intervals(findings),
-                "Estimates with their 95% intervals. The dashed line is what the log earned.",
-            ),
-            tag("p", _METHOD),
-        ),
-        section("Other estimators", table(("policy", "estimator", *FIGURES), rest), tag("p", _OTHERS)),
-    ]
-    if findings.notes:
-        sections.insert(1, section("About the log", *(tag("p", note) for note in findings.notes)))
-    return page("Offline evaluation", f"{log_name}: {findings.decisions:,} decisions scored", *sections)
+def _leads(findings: Findings) -> list[Html]:
+    best, over_rivals = verdict(findings)
+    parts = []
+    for title, leads in (
+        (f"How far {best} leads each of the others", over_rivals),
+        ("How far each policy leads what was logged", leads_over_log(findings)),
+    ):
+        rows = [
+            Span(name, *lead, f"{lead.number(lead.value, '+')} ({lead.interval})")
+            for name, lead in leads.items()
+        ]
+        parts += [section(title, spans(rows), tag("p", _CLEAR))] if rows else []
+    return parts
 
 
-def _intervals(findings: Findings) -> Figure:
-    rows = summary(findings)
-    plot, [axes] = panels(1, height=0.9 + 0.4 * len(rows))
-    for at, (name, found) in enumerate(rows):
-        if found.estimate is not None and found.interval:
-            colour = "#5b6675" if name == LOGGED else COLOURS[0]
-            axes.plot(found.interval, (at, at), color=colour, linewidth=2.5)
-            axes.plot(found.estimate, at, "o", color=colour, markersize=8)
-    if findings.logged.estimate is not None:
-        axes.axvline(findings.logged.estimate, color="#5b6675", linestyle="--", linewidth=1)
-    axes.set_yticks(range(len(rows)), [name for name, _ in rows], parse_math=False)
-    axes.set(xlabel="reward a decision", ylim=(len(rows) - 0.5, -0.5), xlim=(0, None))
-    return plot
+def render(log_name: str, findings: Findings, command: str) -> str:
+    main = table(("policy", *FIGURES), [(name, *cells(found)) for name, found in summary(findings)])
+    rest = [(f"{policy}, by {name}", *cells(found)) for policy, name, found in others(findings)]
+    notes = [section("About the log", *(tag("p", note) for note in findings.notes))] if findings.notes else []
+    return page(
+        "Offline evaluation",
+        f"{log_name}: {findings.decisions:,} decisions scored",
+        conclusion(*conclusions(findings)),
+        *_leads(findings),
+        section("What each policy would have earned", main),
+        *notes,
+        section("Other estimators", table(("policy", *FIGURES), rest), tag("p", _OTHERS)),
+        terms(_TERMS),
+        section("Run it again", tag("pre", command)),
+    )

@@ -4,10 +4,11 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..evaluation.estimators import DEFAULT
+from ..evaluation.leads import LOGGED, Lead
 from ..evaluation.run import Findings
 from ..evaluation.sums import Estimate
+from ..verdict import Difference, Verdict
 
-LOGGED = "(as logged)"
 FIGURES = ("estimate", "95% interval", "effective sample")
 
 
@@ -33,6 +34,35 @@ def others(findings: Findings) -> list[tuple[str, str, Estimate]]:
     ]
 
 
+def _difference(lead: Lead) -> Difference:
+    return Difference(lead.estimate, *lead.interval)
+
+
+def verdict(findings: Findings) -> Verdict:
+    """Among the policies that have an estimate."""
+    best = max((each for each in findings.results if each.interval), key=lambda each: each.estimate or 0)
+    leads = sorted(best.leads.items(), key=lambda each: each[1].estimate)
+    return Verdict(best.policy, {name: _difference(lead) for name, lead in leads if name != LOGGED})
+
+
+def leads_over_log(findings: Findings) -> dict[str, Difference]:
+    return {each.policy: _difference(each.leads[LOGGED]) for each in findings.results if LOGGED in each.leads}
+
+
+def conclusions(findings: Findings) -> list[str]:
+    found = verdict(findings)
+    sentences = [found.sentence("reward a decision")] if found.leads else []
+    if lead := leads_over_log(findings).get(found.best):
+        if lead.low > 0 or lead.high < 0:
+            claim = f"{found.best} would have earned {'more' if lead.low > 0 else 'less'} than was logged"
+        else:
+            claim = f"The data cannot tell whether {found.best} would have earned more than was logged"
+        sentences.append(f"{claim}: the difference is {lead} a decision.")
+    if refused := [each.policy for each in findings.results if not each.interval]:
+        sentences.append(f"The log gives no estimate for {', '.join(refused)}.")
+    return sentences or [f"The log is too short to compare {found.best} with anything."]
+
+
 def print_table(findings: Findings) -> None:
     figures = (Column(title, justify="right") for title in FIGURES)
     table = Table("policy", "estimator", *figures, box=None, pad_edge=False)
@@ -43,3 +73,4 @@ def print_table(findings: Findings) -> None:
         table.add_row(policy, name, *cells(found), style="dim")
     console = Console(width=1_000, markup=False, emoji=False, highlight=False)  # nothing is cut short
     console.print(f"Reward a decision, from {findings.decisions:,} decisions\n", table)
+    console.print("", *conclusions(findings), sep="\n")

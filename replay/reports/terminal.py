@@ -40,4 +40,6 @@ def show(sheet: Sheet) -> None:
         table.add_row(*row)
     console.print(sheet.title, style="bold")
     console.print(table)
+    for sentence in sheet.conclusions:
+        console.print(sentence)
     console.print(sheet.note, end="\n\n", style="dim")
