@@ -1,5 +1,6 @@
 """`c3bandit evaluate`."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -77,4 +78,5 @@ def _reporter(report: Path, log: Path) -> Callable[["Findings"], object]:
     """A library that the report lacks is missed now, and not after a long log has been read."""
     from ..replay.reports.evaluation import render
 
-    return lambda findings: report.write_text(render(log.name, findings), "utf-8")
+    command = shlex.join(["c3bandit", *sys.argv[1:]])
+    return lambda findings: report.write_text(render(log.name, findings, command), "utf-8")

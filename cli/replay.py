@@ -120,8 +120,6 @@ def reproduce(
     from ..replay.reports import terminal
 
     check_outputs([report], [ratings, network])
-    if not network or rounds:
-        typer.echo("The draft's figures are for the default rounds and Rocketfuel's 1221.cch.", err=True)
     done = reproduction.reproduce(
         lambda experiment: terminal.watch(experiment, jobs),
         range(first, first + seeds),

@@ -9,8 +9,8 @@ from ..numeric.slots import Slots
 from ..state import Saved, Tree
 from .jitter import Jitter
 
-_COLUMNS = ("trials", "failures", "failed_at_s", "seen")
-TRIALS, FAILURES, FAILED_AT_S, _SEEN = range(len(_COLUMNS))
+_COLUMNS = ("trials", "failures", "failed_at_s", "streak", "seen")
+TRIALS, FAILURES, FAILED_AT_S, STREAK, _SEEN = range(len(_COLUMNS))
 
 PROVEN = 5
 """With fewer trials than this, an estimate rests on next to nothing of the id's own."""
@@ -36,6 +36,9 @@ def _count(
         row[TRIALS], row[FAILURES], row[_SEEN] = row[TRIALS] + weights[at], row[FAILURES] + failures, now
         if failures > 0:
             row[FAILED_AT_S] = max(row[FAILED_AT_S], time_s)
+        if weights[at] > 0:  # a share of the blame for one packet adds to a streak, and any success ends it
+            has_held = outcomes[at] == 1 or (outcomes[at] > 0 and weights[at] > 1)
+            row[STREAK] = 0.0 if has_held else row[STREAK] + failures
     return True
 
 
@@ -52,7 +55,7 @@ class TrackRecord:
             _count(ids.buckets, ids.keys, ids.values, *news)
 
     def of(self, keys: Keys) -> Floats:
-        """A row for each id, of `TRIALS`, `FAILURES` and `FAILED_AT_S`, which is 0 if no time is known."""
+        """A row for each id, by column. `FAILED_AT_S` is 0 if no time is known; `STREAK` is failures in a row."""
         return self.ids.values.take(self.ids.find(keys), 0)
 
     def forget(self, keys: Keys) -> None:

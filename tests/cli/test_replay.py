@@ -51,7 +51,8 @@ def test_table_csv_and_report(tmp_path):
 
 def test_reproduce():
     table = invoke("reproduce --rounds 5 --seeds 1 --jobs 1")
-    assert re.search(r"Monkey \(random\) +\d+ +5,429", table)
+    assert re.search(r"Monkey \(random\) +\d+ ", table)
+    assert "5,429" not in table and "Not compared with the draft" in table
 
 
 def test_the_manuals_own_policy(tmp_path):
