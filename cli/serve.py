@@ -1,6 +1,7 @@
 """`c3bandit serve`."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -22,6 +23,14 @@ def _port(given: str | int) -> int:
     if not (str(given).isdecimal() and int(given) <= 65_535):
         raise typer.BadParameter(f"{given!r} is not a port from 0 to 65535")
     return int(given)
+
+
+def _origin(given: str) -> str:
+    """As a browser spells it."""
+    if not (found := re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?/?", given.lower())):
+        raise typer.BadParameter(f"{given!r} is not an origin such as https://shop.example, with no path")
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if port == {'http': ':80', 'https': ':443'}[scheme] else port}"
 
 
 @app.command()
@@ -64,6 +73,15 @@ def serve(
         list[str] | None,
         Option(envvar="C3BANDIT_ALLOW_HOST", help="A Host name to accept on loopback, for a proxy."),
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(
+            envvar="C3BANDIT_ALLOW_ORIGIN",
+            parser=_origin,
+            metavar="TEXT",
+            help="A site whose pages may send feedback by token, such as https://shop.example.",
+        ),
+    ] = None,
     max_in_flight: Annotated[
         int,
         Option(envvar="C3BANDIT_MAX_IN_FLIGHT", min=1, help="Requests a worker takes on before it sheds."),
@@ -80,4 +98,14 @@ def serve(
     keys = [os.environ.get(f"C3BANDIT_{role}_KEY", "").strip() or None for role in ("ADMIN", "API", "READ")]
     options = host, port, workers, redis_url, redis_replicas, data_dir, tuple(allow_host or ()), max_in_flight
     admin_key, api_key, read_key = keys
-    serve(Config(*options, log_level, admin_key, api_key, read_key, redis_prefix=redis_prefix))
+    serve(
+        Config(
+            *options,
+            log_level,
+            admin_key,
+            api_key,
+            read_key,
+            redis_prefix=redis_prefix,
+            allow_origins=tuple(allow_origin or ()),
+        )
+    )

@@ -11,13 +11,7 @@ from xxhash import xxh3_64_intdigest as hash64
 from ..protocol import Id
 from . import state
 from .catalogue.arms import Arms
-from .catalogue.features import Field
 from .numeric.arrays import Floats, Keys, Rows
-
-FORECAST: Field = (".forecast", 0)
-"""If this is the last field of some items, it holds an offset of their η, on the probit scale."""
-PLACEMENT = ".placement"
-"""The name of the context's category that says where a list is shown. No caller can make these names."""
 
 LONG_GONE = 1_000_000
 """An id outside the catalogue may be forgotten after this many learned decisions without it."""

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -10,61 +11,44 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ..protocol import Error, Feedback, Id, Observe, Recommend, Settings, limits
+from ..protocol import Error, Feedback, Id, Interaction, Observe, Recommend, Settings, limits
 from ..protocol.errors import quote
-from ..protocol.items import Change, plain
+from ..protocol.items import Change
+from .audience import Audience, Erase, Interacted, context_of
 from .base import Draw, Policy, Query, Scores
-from .catalogue.arms import Arms
+from .behaviour.past import Past
+from .behaviour.users import Users, note_of, note_of_interaction
+from .behaviour.visit import key_of, mark_of
+from .catalogue.arms import Arms, Packed
 from .catalogue.features import Field, check_lengths
 from .catalogue.items import Catalogue, Edit
 from .catalogue.lengths import Lengths
+from .catalogue.visible import visible
 from .decision import Decision
+from .earnings.earnings import Earning
+from .entries import Configure, Entry
 from .feedback.cascade import Examined
+from .feedback.clicks import clicked_in
 from .feedback.observations import observation
-from .feedback.observed import Observed
-from .feedback.reading import Reading, ReadingCurve
+from .feedback.observed import Observed, fingerprint
+from .feedback.reading import Reading
 from .feedback.reports import Lesson, Report
 from .feedback.track_record import TrackRecord
+from .guest import Guest, is_plain
 from .numeric.arrays import Floats, Rows
 from .registry import make_policy
 from .tasks import TASKS
-from .tasks.task import Chosen, Inline, Question, Scorer, lay_over
-
-LEARNER = 2
-"""Raised by any change to what a log entry teaches. Workers share a model only if theirs are equal."""
+from .tasks.task import Chosen, Inline, Question, lay_over
 
 _PRUNE_EVERY = 2**16
-_canonical = msgspec.msgpack.Encoder(enc_hook=plain, order="sorted").encode
-
-
-class Configure(msgspec.Struct, frozen=True, array_like=True, tag=3):
-    """A log entry: new settings."""
-
-    settings: Settings
-
-
-class Held(msgspec.Struct, frozen=True, array_like=True, tag=4):
-    """A log entry that teaches nothing. It puts on the chain that a report was stored for a later lesson."""
-
-
-Entry = Lesson | Edit | Configure | Held
-
-
-def fingerprint(request: Recommend) -> int:
-    """Equal for requests that ask the same."""
-    if isinstance(request, Observe) and request.outcomes:
-        request = msgspec.structs.replace(request, outcomes={str(k): v for k, v in request.outcomes.items()})
-    try:
-        return hash64(_canonical(msgspec.structs.replace(request, decision_id=None, min_version=0))) >> 11
-    except (OverflowError, TypeError, RecursionError) as error:
-        raise Error("invalid_features", f"A feature cannot be stored: {error}") from None
 
 
 class Model:
     """Joins a task, its catalogue or graph, a policy, and what that has learned.
 
-    Only `apply` changes it. The other methods check a request and return the decision or log entry for it,
-    so copies that apply the same entries in the same order stay equal.
+    Only `apply` changes it, so copies that apply the same entries in the same order stay equal. `learn`,
+    `interact` and `erase` apply their entry at once, and keep `users` as a server's Redis would. The other
+    methods check a request and return the decision or log entry for it.
     """
 
     def __init__(self, settings: Settings, policy: Policy[Any] | None = None) -> None:
@@ -75,7 +59,8 @@ class Model:
         self.estimator = self.policy.estimator()
         self.task = TASKS[settings.kind]
         self.catalogue: Catalogue = self.task.catalogue()
-        self.observed, self.curve, self.record = Observed(), ReadingCurve(), TrackRecord()
+        self.observed, self.record = Observed(), TrackRecord()
+        self.audience, self.users = Audience(), Users()
         # Lessons that a format-1 snapshot had counted but not yet learned, by the version they are due at.
         self.postponed: deque[tuple[int, Lesson]] = deque()
         self.lengths = Lengths(), Lengths()  # of the context's arrays, and of the items'
@@ -86,36 +71,37 @@ class Model:
         self.observations = 0
         self._settled: tuple[tuple[Field, ...], ...] = ()  # the latest fields whose lengths are all fixed
 
-    @property
-    def reading(self) -> Reading | None:
+    def reading(self, placement: str | None = None) -> Reading | None:
         """How deep people read, if the policy allows for that and they do not simply read to the end."""
-        return None if self.estimator.decay is None else self.curve.reading
+        return None if self.estimator.decay is None else self.audience.placements.curve(placement).reading
 
-    def decide(self, request: Recommend, given: Inline | None = None) -> Decision:
-        """The list or route for a request. `given` is its `inline` candidates, if they are at hand."""
-        settings, decision_id = self.settings, request.decision_id
-        if decision_id is None:
-            decision_id = os.urandom(10).hex()
-        given = given or self.inline(request)
-        draw, context, score = self._prepare(request, decision_id)
-        unit = decision_id if request.unit is None else request.unit
-        holdout = request.record and settings.holdout > 0 and self._is_held_out(unit)
-        random_rate = self.policy.random_rate if request.record else 0.0
-        question = Question(request, given, settings, score, draw, random_rate, holdout, self.record)
-        chosen = self.task.choose(self.catalogue, question)
-        return self._record(request, decision_id, draw, context, chosen, given, holdout)
+    def decide(
+        self, request: Recommend, given: Inline | None = None, past: Past | Packed | None = None
+    ) -> Decision:
+        """The list or route for a request.
 
-    def observe(self, request: Observe, given: Inline | None = None) -> Lesson | None:
+        `given` is its `inline` candidates, if they are at hand, and `past` stands in for what `users` holds.
+        """
+        decision_id = os.urandom(10).hex() if request.decision_id is None else request.decision_id
+        question, context = self._ask(request, decision_id, given or self.inline(request), past)
+        return self._record(question, decision_id, context, self.task.choose(self.catalogue, question))
+
+    def observe(
+        self, request: Observe, given: Inline | None = None, past: Past | None = None
+    ) -> Lesson | None:
         """The lesson in someone else's choice, or None if it has been learned."""
         if request.decision_id is None:
             raise Error("invalid_request", "An observation needs a `decision_id`, so that it counts once")
+        if not request.record:
+            raise Error("invalid_request", "An observation is always learned; leave out `record`")
         if earlier := self.observed.get(request.decision_id):
             if earlier != fingerprint(request):
                 taken = quote(request.decision_id)
                 raise Error("decision_conflict", f"`decision_id` {taken} names another observation")
             return None
-        given = given or self.inline(request)
-        draw, context, score = self._prepare(request, request.decision_id)
+        question, context = self._ask(
+            request, request.decision_id, given := given or self.inline(request), past
+        )
         if request.shown is not None:
             arms, rows = self.catalogue.overlay(list(request.shown), "shown")
             lay_over(arms, given)
@@ -123,9 +109,21 @@ class Model:
             arms, rows = given
         else:
             raise Error("invalid_request", "An observation needs `shown`: up to 1,000 ids, in their order")
-        chosen = self.task.follow(self.catalogue, request, score, arms, rows)
-        decision = self._record(request, request.decision_id, draw, context, chosen, given, holdout=False)
+        chosen = self.task.follow(self.catalogue, question, arms, rows)
+        decision = self._record(question, request.decision_id, context, chosen)
         return Lesson(decision, None, self.task.merge(decision, None, request))
+
+    def draw(self, interaction: Interaction) -> Draw:
+        given = interaction.interaction_id
+        return Draw(self.settings.seed or 0, os.urandom(10).hex() if given is None else given)
+
+    def interacted(self, request: Interaction, past: Past, draw: Draw) -> Interacted:
+        """The entry for an interaction. The user's `past` is read only if the `audience` needs it."""
+        if not self.task.has_readers:
+            raise Error(
+                "wrong_kind", f"Interactions are for list models, and this is a {self.task.kind} model"
+            )
+        return self.audience.interacted(request, past, draw, self.catalogue, self.settings)
 
     def inline(self, request: Recommend) -> Inline | None:
         """The request's own items or edges, encoded. This is the slow part of a large request."""
@@ -138,35 +136,56 @@ class Model:
 
     def estimates(self, context: Arms, arms: Arms) -> Floats:
         """Each arm's chance of success, once it is examined."""
-        query = Query(context, arms, np.arange(len(arms)), Draw(0, 0))
+        query = Query(context, self._visible(arms), np.arange(len(arms)), Draw(0, 0))
         return self.policy.score(self.estimator, query).estimate.clip(0, 1)
 
-    def _prepare(self, request: Recommend, decision_id: Id) -> tuple[Draw, Arms, Scorer]:
-        draw, context = Draw(self.settings.seed or 0, decision_id), Arms.of_context(request.context)
-        check_lengths(context.table.fields, self.lengths[0].fixed, "context")
+    def _visible(self, arms: Arms) -> Arms:
+        return visible(arms, self.settings.ignore_features)
 
-        is_conjunctive = not self.task.stopping_outcome
+    def _ask(
+        self, request: Recommend, decision_id: Id, given: Inline | None, past: Past | Packed | None
+    ) -> tuple[Question, Arms]:
+        """The question for the task, and the context."""
+        settings, guest = self.settings, None
+        draw, context = Draw(settings.seed or 0, decision_id), Arms.of_context(request.context)
+        check_lengths(context.table.fields, self.lengths[0].fixed, "context")
+        if self.task.has_readers and (
+            past or self.audience.behaviour.baskets.count or not is_plain(request, settings)
+        ):
+            guest = Guest(self.audience, request, settings, past or self.users.past(request.user), draw)
+            context = context if request.placement is None else context.with_placement(request.placement)
+        is_conjunctive, explores = (
+            not self.task.stopping_outcome,
+            request.record and not isinstance(request, Observe),
+        )
         rule = self.policy.score if request.record else self.policy.exploit
 
         def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            return rule(self.estimator, Query(context, arms, rows, draw, top, is_conjunctive))
+            return rule(self.estimator, Query(context, self._visible(arms), rows, draw, top, is_conjunctive))
 
-        return draw, context, score
+        unit = _unit(request)
+        holdout = (
+            explores and settings.holdout > 0 and self._is_held_out(decision_id if unit is None else unit)
+        )
+        random_rate = self.policy.random_rate if explores else 0.0
+        return Question(
+            request, given, settings, score, draw, random_rate, holdout, self.record, guest
+        ), context
 
     def _is_held_out(self, unit: Id) -> bool:
         return hash64(f"holdout {unit}".encode(), self.settings.seed or 0) < self.settings.holdout * 2**64
 
-    def _record(
-        self,
-        request: Recommend,
-        decision_id: Id,
-        draw: Draw,
-        context: Arms,
-        chosen: Chosen,
-        given: Inline | None,
-        holdout: bool,
-    ) -> Decision:
-        self.estimator.admit(context, chosen.arms)
+    def _record(self, question: Question, decision_id: Id, context: Arms, chosen: Chosen) -> Decision:
+        request, given, guest = question.request, question.given, question.guest
+        self.estimator.admit(context, arms := self._visible(chosen.arms))
+        terms, sample = (
+            self.estimator.explain(context, arms) if request.explain else None,
+            guest and guest.sample,
+        )
+        if guest and terms:
+            guest.explain(terms)
+        if given and given.arms and not sample:
+            sample = given.arms.sample(question.draw.salt).pack()
         return Decision(
             decision_id,
             self.version,
@@ -179,15 +198,16 @@ class Model:
             [each if each < 1 else 1.0 for each in chosen.scores.tolist()],
             chosen.propensities,
             chosen.nodes,
-            holdout,
-            None if request.unit is None else hash64(str(request.unit).encode()) >> 48,
-            given.arms.sample(draw.salt).pack() if given and given.arms else None,
-            self.estimator.explain(context, chosen.arms) if request.explain else None,
+            question.holdout,
+            None if (unit := _unit(request)) is None else hash64(str(unit).encode()) >> 48,
+            sample,
+            terms,
             isinstance(request, Observe),
             self.settings.on_silence != "ignore" and not isinstance(request, Observe),
-            self.reading,
+            self.reading(request.placement),
             chosen.values,
             chosen.costs,
+            guest and guest.visit(),
             route=chosen.route,
         )
 
@@ -196,7 +216,7 @@ class Model:
         entry, arms = self.task.edit(self.catalogue, change, is_first=not self.edited)
         if not entry.replace:
             self._check_item_lengths(arms)
-        self.estimator.admit(Arms.of_context(None), arms)
+        self.estimator.admit(Arms.of_context(None), self._visible(arms))
         return entry
 
     def configure(self, settings: Settings) -> Configure:
@@ -220,7 +240,29 @@ class Model:
         after = self.task.merge(decision, before, feedback)
         if after != before:
             self.apply(Lesson(decision, before, after))
+            if decision.visit:
+                clicked = sorted(clicked_in(after) - clicked_in(before))
+                self.users.add(note_of(decision, time.time(), before is None, clicked))
+        if feedback.earned:
+            self.apply(
+                Earning(decision.id, decision.version, {str(k): v for k, v in feedback.earned.items()})
+            )
         return after
+
+    def interact(self, request: Interaction) -> bool:
+        """Learn an interaction at once; false if its `interaction_id` has been learned."""
+        if (given := request.interaction_id) is not None and str(given) in self.users.interaction_ids:
+            return False
+        draw = Draw(self.settings.seed or 0, self.version if given is None else given)
+        self.apply(self.interacted(request, self.users.past(request.user), draw))
+        self.users.add(note_of_interaction(request, time.time()))
+        self.users.interaction_ids.update(() if given is None else [str(given)])
+        return True
+
+    def erase(self, user: Id) -> None:
+        """Forget all about a user."""
+        self.apply(Erase(key_of(mark_of(user))))
+        self.users.erase(user)
 
     def unpack(self, edit: Edit) -> Arms:
         """The arms of an edit, as a whole new catalogue if they replace it. This is its slow part."""
@@ -239,7 +281,8 @@ class Model:
             return self._study(entry, time_s)
         if isinstance(entry, Edit):
             arms = self.unpack(entry) if arms is None else arms
-            self.estimator.survey(arms, stored=True)
+            self.estimator.survey(self._visible(arms), stored=True)
+            self.audience.welcome(arms.keys, self.catalogue)
             if isinstance(arms, Catalogue):
                 self.catalogue, self.replaced = arms, self.version
                 self.lengths, self._settled = (Lengths(), Lengths()), ()
@@ -251,10 +294,16 @@ class Model:
             self.edited = self.version
         elif isinstance(entry, Configure):
             policy = make_policy(entry.settings.policy)
-            if not policy.inherits(self.policy):
+            if is_new := not policy.inherits(self.policy):
                 self.estimator = policy.estimator()
-                self.estimator.survey(self.catalogue.take(self.catalogue.live), stored=True)
+            if is_new or entry.settings.ignore_features != self.settings.ignore_features:
+                self.estimator.survey(
+                    visible(self.catalogue.take(self.catalogue.live), entry.settings.ignore_features),
+                    stored=True,
+                )
             self.settings, self.policy = entry.settings, policy
+        elif isinstance(entry, Interacted | Earning | Erase):
+            self.audience.apply(entry, self.version)
         return True
 
     def _study(self, lesson: Lesson, time_s: float | None) -> bool:
@@ -265,7 +314,7 @@ class Model:
         self.feedback += lesson.is_first_feedback
         self.observations += len(new) - len(old)
         if lesson.before is None and decision.sample:
-            self.estimator.survey(Arms.unpack(decision.sample), stored=False)
+            self.estimator.survey(self._visible(Arms.unpack(decision.sample)), stored=False)
         while self.postponed and self.postponed[0][0] <= self.version:
             _, due = self.postponed.popleft()
             self._teach(due, *self._change(due), time_s)
@@ -275,12 +324,8 @@ class Model:
                 self._teach(backup, *self._change(backup), time_s)
             if decision.route.changed is not None and lesson.before is None:
                 self.record.jitter.watch(decision)
-        if self.task.has_readers and (decay := self.estimator.decay) is not None:
-            if lesson.before is not None:
-                self.task.count_reading(self.curve, decision, lesson.before, -1.0)
-            self.task.count_reading(self.curve, decision, lesson.after, 1.0)
-            if lesson.after is not None and self.task.says_stopped(lesson.after):
-                self.curve.revise(decay)
+        if self.task.has_readers:
+            self.audience.read(lesson, self.estimator)
         return True
 
     def _change(self, lesson: Lesson) -> tuple[Sequence[Examined], Sequence[Examined]]:
@@ -291,12 +336,24 @@ class Model:
     def _teach(
         self, lesson: Lesson, old: Sequence[Examined], new: Sequence[Examined], time_s: float | None
     ) -> None:
-        decision = lesson.decision
-        lag, has_depths = self.version - 1 - decision.version, self.task.has_readers and self.curve.is_needed
-        if news := observation(lesson, old, new, lag, has_depths):
+        decision, visit = lesson.decision, lesson.decision.visit
+        has_depths = (
+            self.task.has_readers and self.audience.placements.curve(visit and visit.placement).is_needed
+        )
+        if news := observation(lesson, old, new, self.version - 1 - decision.version, has_depths):
+            if visit or self.settings.ignore_features:
+                news = msgspec.structs.replace(
+                    news, context=context_of(decision, news.context), arms=self._visible(news.arms)
+                )
+            if visit:
+                self.audience.study(visit, news, self.version)
             fields = news.context.table.fields, news.arms.table.fields
             is_news = fields != self._settled and news.decisions > 0 and decision.version >= self.replaced
             if is_news and all([*map(Lengths.count, self.lengths, fields)]):
                 self._settled = fields
             self.estimator.learn(news)
             self.record.count(news, time_s)
+
+
+def _unit(request: Recommend) -> Id | None:
+    return request.user if request.unit is None else request.unit

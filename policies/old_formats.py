@@ -25,7 +25,7 @@ def _from_format_1(old: Fields) -> Fields:
     return old | {
         "estimator": {"version": 1, "arrays": old["estimator"]},
         "observed": {"version": 1, "arrays": observed},
-        "curve": None,
+        "audience": None,
         "lengths": [{"fixed": old["lengths"][side]} for side in ("context", "item")],
         "replaced": 0,
         "postponed": [(lesson[1][1] + math.ceil(lag), lesson) for lesson in lessons],

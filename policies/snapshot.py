@@ -39,7 +39,7 @@ class _Learned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     lengths: tuple[Lengths, Lengths]
     estimator: state.State
     observed: state.State
-    curve: state.State | None
+    audience: state.State | None
     postponed: list[tuple[int, Lesson]]
     attachments: dict[str, bytes]
     record: state.State | None = None
@@ -70,7 +70,7 @@ def learned_section(model: Model, attachments: Mapping[str, bytes] | None = None
             **{name: getattr(model, name) for name in _PLAIN},
             estimator=state.pack(model.estimator.save(), model.estimator.upgrades),
             observed=state.pack(model.observed.save()),
-            curve=state.pack(model.curve.save()),
+            audience=state.pack(model.audience.save()),
             postponed=list(model.postponed),
             attachments=dict(attachments or {}),
             record=state.pack(model.record.save()),
@@ -154,8 +154,8 @@ def _restored(section: memoryview, format: int) -> Contents:
         setattr(model, name, getattr(learned, name))
     state.unpack(learned.estimator, model.estimator.restore, model.estimator.upgrades)
     state.unpack(learned.observed, model.observed.restore)
-    if learned.curve:
-        state.unpack(learned.curve, model.curve.restore)
+    if learned.audience:
+        state.unpack(learned.audience, model.audience.restore)
     if learned.record:
         state.unpack(learned.record, model.record.restore)
     model.postponed = deque(learned.postponed)

@@ -4,7 +4,18 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from ..protocol import Edge, Features, Feedback, GraphPut, Item, ItemsPut, Recommend, Settings
+from ..protocol import (
+    Bounds,
+    Edge,
+    Features,
+    Feedback,
+    GraphPut,
+    Interaction,
+    Item,
+    ItemsPut,
+    Recommend,
+    Settings,
+)
 from ..protocol.settings import DEFAULT_POLICY
 from .model import Model
 from .registry import POLICIES
@@ -14,8 +25,18 @@ def _features(number: int) -> Features:
     return {"category": str(number), "embedding": [float(number * i % 7 + number) for i in range(64)]}
 
 
+def _warm_up_shop() -> None:
+    """Behaviour, rules and values, on enough items that some are nominated."""
+    shop = Model(Settings("list", value=1))
+    shop.apply(shop.edit(ItemsPut([Item(i, {"brand": str(i % 9)}) for i in range(300)])))
+    for number in range(3):
+        shop.interact(Interaction("m", [number, 7, 8], "u"))
+        shop.decide(Recommend("m", user="u", history=[7], filter={"brand": Bounds(not_="0")}))
+
+
 @cache
 def warm_up() -> None:
+    _warm_up_shop()
     lists = ItemsPut([Item(i, _features(i)) for i in range(3)])
     routes = GraphPut(
         False, [Edge(ends, {"ms": 1 + 8 * (ends == "ab")}, *ends) for ends in ("ab", "ac", "cb")]

@@ -13,9 +13,7 @@ Id = (
 )
 Features = Annotated[list[float], Meta(max_length=limits.FEATURES)] | dict[str, Any]
 
-# Python's `$` lets a line break through, and other languages' patterns have no way to say its `\Z`.
-_NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]*"
-Name = Annotated[str, Meta(pattern=_NAME + r"\Z", max_length=128, extra_json_schema={"pattern": _NAME + "$"})]
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*\Z", max_length=128)]
 Word = Annotated[str, Meta(min_length=1, max_length=64)]
 FeatureName = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS * limits.NESTING)]
 Share = Annotated[float, Meta(ge=0, le=1)]

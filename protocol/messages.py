@@ -153,7 +153,6 @@ class Observe(Recommend, frozen=True):
     outcomes: Outcomes = None
     failed_at: FailedAt = None
     delivered: Delivered = None
-    earned: Amounts = None
     failed_at_node: FailedAtNode = None
     sent: Sent = None
     lost: Lost = None

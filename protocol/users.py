@@ -6,7 +6,11 @@ import msgspec
 from msgspec import Meta
 
 from . import limits
-from .fields import Earned, Id, Message, ModelName, Word, about
+from .fields import Id, Message, ModelName, Word, about
+
+Credits = Annotated[
+    dict[Id, Annotated[float, Meta(ge=-limits.AMOUNT, le=limits.AMOUNT)]], Meta(max_length=limits.K)
+]
 
 
 class Interaction(Message, frozen=True):
@@ -19,9 +23,10 @@ class Interaction(Message, frozen=True):
     time: Annotated[
         Annotated[float, Meta(ge=0, le=2**33)] | None, about("For history: when, in seconds since 1970")
     ] = None
-    earned: Annotated[Earned | None, about("Amounts by id, credited to the user's latest click on each")] = (
-        None
-    )
+    earned: Annotated[
+        Credits | None,
+        about("By id: added to what the user's latest click on it earned; negative for a refund"),
+    ] = None
     interaction_id: Annotated[Id | None, about("Makes a retry count once")] = None
 
 

@@ -30,6 +30,7 @@ class Config:
     read_key: str | None = field(default=None, repr=False)
     is_durable: bool = True  # whether the private Redis syncs before each reply; a throwaway one need not
     redis_prefix: str = DEFAULT_PREFIX
+    allow_origins: tuple[str, ...] = ()  # whose pages may send feedback by token
 
     @property
     def has_keys(self) -> bool:

@@ -10,6 +10,7 @@ from .engine.decisions import Decisions
 from .engine.models import Models
 from .engine.snapshots import Snapshots
 from .engine.upkeep import Upkeep
+from .engine.users import Users
 from .monitoring.monitor import Monitor
 from .monitoring.tally import Tally
 from .storage.database import Database, Unreachable
@@ -24,7 +25,8 @@ class Service:
         self.monitor = Monitor(self.copies)
         self.snapshots = Snapshots(self.copies)
         self.models = Models(self.copies, self.snapshots)
-        self.decisions = Decisions(self.copies, self.monitor)
+        self.decisions = Decisions(self.copies, self.monitor, gives_tokens=bool(config.allow_origins))
+        self.users = Users(self.copies)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from ..base import Draw, Query
 from ..catalogue.arms import Arms
-from ..catalogue.features import TOKEN_VALUE_BITS, names_by_key
+from ..catalogue.features import PLACEMENT, SIGNALS, TOKEN_VALUE_BITS, column_keys, name_bits, names_by_key
 from ..numeric.arrays import Floats
 from .coordinates.basis import NORM, Basis
 from .coordinates.scales import standardised
@@ -30,11 +30,13 @@ def explain(posterior: CompiledPosterior, context: Arms, arms: Arms) -> list[dic
     u = _parts_of(context, 0, posterior.context, posterior.context_tokens, "context.")
     means, explained = posterior.ids.means(arms.keys), []
     matched = posterior.matches(context.table, arms.table) * posterior.scalars["match"].item()
+    offsets = posterior.offsets(arms.table)
     for row, estimate in enumerate(estimates):
         v = _parts_of(arms, row, posterior.item, posterior.item_tokens, "")
         found = _terms(u, v._replace(weights=v.weights | {"(id)": means[row]}), posterior.shared.mean)
         found["(base)"] += posterior.level.item(SHIFT)
         found["(match)"] = matched.item(row) if len(matched) else 0.0
+        found["(forecast)"] += offsets.item(row) if len(offsets) else 0.0
         found["(calibration)"] = float(ndtri(estimate)) - sum(found.values())
         explained.append({name: term for name, term in found.items() if term})
     return explained
@@ -43,7 +45,11 @@ def explain(posterior: CompiledPosterior, context: Arms, arms: Arms) -> list[dic
 def _parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> Parts:
     table = arms.table.take(slice(row, row + 1))
     names = {key: prefix + name for key, name in names_by_key(arms.features(row)).items()}
+    names |= {
+        key: f"({name[1:]})" for key, (name, _) in zip(column_keys(SIGNALS).tolist(), SIGNALS, strict=True)
+    }
     held = table.tokens.row(0).tolist()
+    names |= {token: "(placement)" for token in held if token >> TOKEN_VALUE_BITS == name_bits(PLACEMENT)}
     # That a row lacks one value of a category is put down to the value that it has.
     by_feature = {token >> TOKEN_VALUE_BITS: names.get(token, "") for token in held}
     columns = [names.get(key, "") for key in basis.columns.tolist()]

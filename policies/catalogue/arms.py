@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +13,20 @@ from ...protocol import Columns, Error, Features, Id, Item
 from ...protocol.errors import quote
 from ...protocol.items import plain
 from ..numeric.arrays import Keys, Rows
-from .features import Flat, Table, check_size, encode, finite, flatten, keys_of, tabulate
+from .features import (
+    PLACEMENT,
+    SIGNALS,
+    Flat,
+    Table,
+    check_size,
+    encode,
+    finite,
+    flatten,
+    keys_of,
+    tabulate,
+    token,
+)
+from .ragged import Ragged
 
 _SAMPLE_SIZE = 4
 _STORED = np.dtype("<f4")
@@ -44,11 +57,16 @@ class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     ids: list[Id]
     matrix: bytes = b""  # unnamed arrays: little-endian float32, a row an id, NaN where a row has none
     named: list[bytes] = []  # named features: a MessagePack map an id, empty where a row has none
+    signals: bytes = b""  # a row of `SIGNALS` an id, stored as `matrix` is
 
     @property
     def arrays(self) -> NDArray[np.float32]:
         count = len(self.ids)
         return np.ndarray((count, len(self.matrix) // (4 * count or 1)), _STORED, bytearray(self.matrix))
+
+    @property
+    def signal_matrix(self) -> NDArray[np.float32]:
+        return np.frombuffer(self.signals, _STORED).reshape(len(self.ids), len(SIGNALS))
 
     def features(self) -> list[Features | None]:
         """Each row's features as they were given. An array's numbers are the shortest that round the same."""
@@ -59,6 +77,16 @@ class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
         for row in np.flatnonzero(np.isnan(arrays).all(1)).tolist():
             rows[row] = _unpack_named(self.named[row]) if self.named and self.named[row] else None
         return rows
+
+
+class Follower(Protocol):
+    """Something that is worked out from arms, and that a catalogue keeps up to date."""
+
+    def update(self, arms: "Arms", rows: Rows) -> None:
+        """These rows were written, added or removed."""
+
+
+F = TypeVar("F", bound=Follower)
 
 
 class Arms:
@@ -106,10 +134,27 @@ class Arms:
             rest = tabulate([(_flat_often if len(each) < 512 else _flat)(each) for each in packed.named])
             numbers = np.hstack((table.numbers, rest.numbers)) if table.fields else rest.numbers
             table = Table(table.fields + rest.fields, numbers, rest.tokens)
-        return Arms(ids, _CONTEXT_KEYS if is_context else keys_of(ids), table, packed.named)
+        arms = Arms(ids, _CONTEXT_KEYS if is_context else keys_of(ids), table, packed.named)
+        if packed.signals:
+            return arms.with_signals(packed.signal_matrix)
+        return arms
 
     def pack(self) -> Packed:
-        return Packed(self.ids, self._unnamed().tobytes(), self.named)
+        has_signals = self.table.fields[-1:] == SIGNALS[-1:]
+        signals = self.table.numbers[:, -len(SIGNALS) :].tobytes() if has_signals else b""
+        return Packed(self.ids, self._unnamed().tobytes(), self.named, signals)
+
+    def with_signals(self, signals: NDArray[np.float32]) -> "Arms":
+        table = self.table
+        numbers = np.concatenate((table.numbers, signals), 1)
+        return Arms(self.ids, self.keys, Table(table.fields + SIGNALS, numbers, table.tokens), self.named)
+
+    def with_placement(self, placement: str) -> "Arms":
+        """A context with one more category."""
+        table = self.table
+        tokens = np.array(sorted([*table.tokens.row(0).tolist(), token(PLACEMENT, placement)]), np.uint64)
+        row = Ragged(np.array([[0, len(tokens)]], np.intp), tokens)
+        return Arms(self.ids, self.keys, Table(table.fields, table.numbers, row), self.named)
 
     def _unnamed(self) -> NDArray[np.float32]:
         fields, numbers = self.table.fields, self.table.numbers
@@ -148,9 +193,18 @@ class Arms:
             if self.named:
                 self.named[row] = other.named[source] if other.named else b""
 
-    def derived(self, tag: Hashable, derive: Callable[["Arms"], NDArray[Any]]) -> NDArray[Any]:
-        """`derive(self)`, whose row i must depend on row i and `tag` alone. A catalogue keeps the result."""
+    def derived(
+        self, tag: Hashable, derive: Callable[["Arms"], NDArray[Any]], purpose: Hashable = "policy"
+    ) -> NDArray[Any]:
+        """`derive(self)`, whose row i must depend on row i and `tag` alone.
+
+        A catalogue keeps the latest result for each `purpose`.
+        """
         return derive(self)
+
+    def follower(self, make: Callable[..., F], *args: Hashable) -> F:
+        """`make(self, *args)`. A catalogue keeps the result."""
+        return make(self, *args)
 
 
 def _in_parts(rows: list[list[float]]) -> NDArray[np.float64]:

@@ -21,6 +21,14 @@ Field = tuple[str, int]
 TOKEN_VALUE_BITS = 44
 """A token's low bits hash its name and value, and the bits above hash its name alone."""
 
+FORECAST: Field = (".forecast", 0)
+SIGNALS: tuple[Field, ...] = (
+    *((f".{name}", 0) for name in ("history", "user", "repeat", "passed over", "popularity", "similar")),
+    FORECAST,
+)
+"""The last fields of a table with signals. No name of a caller's starts with a bare dot."""
+PLACEMENT = ".placement"
+
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 _CELLS_AT_ONCE = 2**18
@@ -93,6 +101,11 @@ def token(name: str, value: str) -> int:
     name_key = hash64(name.encode())
     value_key = hash64(value.encode(), name_key) >> (64 - TOKEN_VALUE_BITS)
     return name_key >> TOKEN_VALUE_BITS << TOKEN_VALUE_BITS | value_key or 1
+
+
+def name_bits(name: str) -> int:
+    """What all tokens of this name have above their `TOKEN_VALUE_BITS`."""
+    return hash64(name.encode()) >> TOKEN_VALUE_BITS
 
 
 def names_by_key(features: Features | None) -> dict[int, str]:

@@ -1,17 +1,16 @@
 """A model's stored items, and the edits that change them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ...protocol import Columns, Error, Features, Id, Item, limits
 from ..numeric.arrays import Rows, grown
 from .arms import Arms, Packed, check_distinct, ids_of
 from .features import Field, Table, check_joined, keys_of, layout, merge
+from .followers import Followed
 
 
 class Edit(msgspec.Struct, frozen=True, array_like=True, tag=2):
@@ -30,13 +29,13 @@ class Edit(msgspec.Struct, frozen=True, array_like=True, tag=2):
 EMPTY = Edit(True, Packed([]))
 
 
-class Catalogue(Arms):
+class Catalogue(Followed):
     """Arms that are edited in place, at a cost that does not grow with their number.
 
     New ids go to the end. A removed row stays as a hole until holes outnumber the rest.
     """
 
-    __slots__ = ("_derived", "_live", "_room", "_token_count", "_uses", "row_of")
+    __slots__ = ("_live", "_room", "_token_count", "_uses", "row_of")
 
     def __init__(self, whole: Edit = EMPTY) -> None:
         self._hold(whole)
@@ -50,7 +49,7 @@ class Catalogue(Arms):
             arms.table.numbers,
         )  # what `keys` and the table's numbers are the first rows of
         self._live: Rows | None = None
-        self._derived: tuple[Hashable, NDArray[Any], set[int]] | None = None
+        self._followers = {}
         self._uses = Counter[Field]()  # how many live rows have each field
         self._token_count = 0
         self._count(self.table, 1)
@@ -113,9 +112,9 @@ class Catalogue(Arms):
         rows = self.find([*dict.fromkeys(map(str, edit.remove)), *arms.ids])
         self._count(self.table.take(rows[rows >= 0]), -1)
         self._count(arms.table, 1)
-        for each in edit.remove:
-            self._live = None
-            self.row_of.pop(str(each), None)
+        if removed := [self.row_of.pop(each) for each in map(str, edit.remove) if each in self.row_of]:
+            self._live, self.table.tokens.spans[removed] = None, 0
+            self._note_edit(np.array(removed))
         if arms:
             self._write(edit, arms)
         self._drop_unused_fields()
@@ -133,7 +132,7 @@ class Catalogue(Arms):
         self._uses = +self._uses
         if len(self._uses) < len(self.table.fields):
             self.table = self.table.recast(tuple(sorted(self._uses)))
-            self._room, self._derived = (self.keys, self.table.numbers), None
+            self._room, self._followers = (self.keys, self.table.numbers), {}
 
     def _write(self, edit: Edit, arms: Arms) -> Rows:
         rows = self.find(arms.ids)
@@ -143,9 +142,8 @@ class Catalogue(Arms):
         layout_before = self.table
         self.write(rows, arms)
         if self.table.numbers is not layout_before.numbers:
-            self._room, self._derived = (self.keys, self.table.numbers), None
-        if self._derived:
-            self._derived[2].update(rows.tolist())
+            self._room, self._followers = (self.keys, self.table.numbers), {}
+        self._note_edit(rows)
         return rows
 
     def _append(self, ids: list[Id]) -> None:
@@ -165,14 +163,3 @@ class Catalogue(Arms):
     def as_edit(self) -> Edit:
         """The edit that makes an empty catalogue equal to this one."""
         return Edit(True, self.take(self.live).pack())
-
-    def derived(self, tag: Hashable, derive: Callable[[Arms], NDArray[Any]]) -> NDArray[Any]:
-        if self._derived is None or self._derived[0] != tag:
-            self._derived = (tag, derive(self), set())
-        _, kept, edited = self._derived
-        if edited:
-            rows = np.fromiter(edited, np.intp)
-            kept = grown(kept, len(self))
-            kept[rows] = derive(self.take(rows))
-            self._derived = (tag, kept, set())
-        return kept[: len(self)]

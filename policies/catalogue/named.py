@@ -1,29 +1,47 @@
 """Features that a request or a setting names: prices, costs, and what rules look at."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ...protocol import Error, limits
 from ...protocol.errors import quote
 from ..numeric.arrays import Floats, Rows
 from .arms import Arms
-from .features import Table, escaped, layout
+from .features import escaped, layout
 
 
-def column_of(table: Table, name: str) -> int | None:
-    """Where the single number of this name stands. A dot may be part of the name, or lead into an object."""
-    spans = layout(table.fields)[0]
-    span = spans.get((escaped(name), 0)) or spans.get((name, 0))
-    return span and span.start
+def spellings(name: str) -> tuple[str, str]:
+    """How a table may spell it: a dot may be part of the name, or lead into an object."""
+    return escaped(name), name
+
+
+def numbers_of(arms: Arms, name: str) -> NDArray[np.float32] | None:
+    """Each row's single number of this name or NaN. None if no row has one."""
+    spans = layout(arms.table.fields)[0]
+    for each in spellings(name):
+        if span := spans.get((each, 0)):
+            return arms.derived(span.start, lambda some: some.table.numbers[:, span.start].copy(), (each, 0))
+    return None
+
+
+def given_value(arms: Arms, row: int, name: str) -> Any:
+    """One row's feature exactly as it was given, or None."""
+    found: Any = arms.features(row) if arms.named and arms.named[row] else {}
+    if name in found:
+        return found[name]
+    for key in name.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found
 
 
 def amounts(arms: Arms, rows: Rows, given: float | str, field: str) -> Floats:
     """For each row the number `given`, or its feature of that name. `field` is what the caller called it."""
     if not isinstance(given, str):
         return np.full(len(rows), float(given))
-    column = column_of(arms.table, given)
-    found = (
-        np.full(len(rows), np.nan) if column is None else arms.table.numbers[:, column][rows].astype(float)
-    )
+    column = numbers_of(arms, given)
+    found = np.full(len(rows), np.nan) if column is None else column[rows].astype(float)
     if len(rows) and not 0 <= found.min() <= found.max() <= limits.AMOUNT:
         at = int(((found >= 0) & (found <= limits.AMOUNT)).argmin())
         fault = "lacks it as a number" if np.isnan(found[at]) else f"has {found[at]:g} there"
@@ -35,6 +53,6 @@ def amounts(arms: Arms, rows: Rows, given: float | str, field: str) -> Floats:
     return found
 
 
-def as_given(numbers: Floats) -> list[float]:
+def as_given(numbers: NDArray[np.floating]) -> list[float]:
     """Features are kept in single precision. These are the shortest numbers that round the same."""
     return [float(str(each)) for each in numbers.astype(np.float32)]

@@ -1,14 +1,19 @@
 """The ids of the observations that a model has learned, so that sending one again does not count it again."""
 
+import msgspec
 import numpy as np
+from xxhash import xxh3_64_intdigest as hash64
 
-from ...protocol import Id
+from ...protocol import Error, Id, Observe, Recommend
+from ...protocol.items import plain
 from ..catalogue.features import keys_of
 from ..numeric.slots import Slots
 from ..state import Saved, Tree
 
 REMEMBERED = 5_000_000
 """At least this many of the latest ids are kept, however old, and at most twice as many."""
+
+_canonical = msgspec.msgpack.Encoder(enc_hook=plain, order="sorted").encode
 
 
 class Observed:
@@ -40,3 +45,13 @@ class Observed:
         for part, table in ((saved.part("recent"), self.recent), (saved.part("older"), self.older)):
             keys = part.array("ids", None, dtype=np.uint64)
             table.reset(keys, part.array("fingerprints", len(keys))[:, None])
+
+
+def fingerprint(request: Recommend) -> int:
+    """Equal for requests that ask the same."""
+    if isinstance(request, Observe) and request.outcomes:
+        request = msgspec.structs.replace(request, outcomes={str(k): v for k, v in request.outcomes.items()})
+    try:
+        return hash64(_canonical(msgspec.structs.replace(request, decision_id=None, min_version=0))) >> 11
+    except (OverflowError, TypeError, RecursionError) as error:
+        raise Error("invalid_features", f"A feature cannot be stored: {error}") from None

@@ -14,6 +14,7 @@ import numpy as np
 from ...protocol import limits
 from ..numeric.arrays import Floats
 from ..state import Saved, Tree
+from .leaving import Leaving
 
 _BIN_OF = [at if at < 16 else int(4 * math.log2(at)) for at in range(limits.K)]
 """Positions far down share a bin."""
@@ -52,11 +53,25 @@ class ReadingCurve:
         self.fresh = 0.0  # clicks since the last fit
         self.told = 0  # the latest reports in a row that said what was read
         self.reading: Reading | None = None  # None while all read down to their first click, and no further
+        self.leaving = Leaving()
 
     @property
     def is_needed(self) -> bool:
         """If so, all reports teach the decay, since those with `seen` may be just the ones with clicks."""
         return self.told < _TOLD
+
+    def reach(self, length: int) -> tuple[Floats, float]:
+        """θ of each position and λ, by what `seen` has told or else by the clicks."""
+        if not self.is_needed:
+            return self.leaving.reach(length), 0.0
+        if self.reading is None:
+            return np.ones(length), 0.0
+        return np.array([*map(self.reading.at, range(length))]), self.reading.after_click
+
+    @property
+    def is_due(self) -> bool:
+        """The curve is fitted anew whenever the clicks have grown by a tenth."""
+        return self.fresh > 5 and self.fresh > 5 + sum(self.clicks) / 10
 
     def count(self, estimates: Sequence[float | None], clicks: Mapping[int, float], sign: float) -> None:
         """Add a list, or take it back. An estimate is None for an item that the model did not choose."""
@@ -76,13 +91,11 @@ class ReadingCurve:
                 break
 
     def revise(self, decay: float) -> None:
-        """Fit the curve anew whenever the clicks have grown by a tenth."""
-        if self.fresh > 5 and self.fresh > 5 + (total := sum(self.clicks)) / 10:
-            self._fit(round(decay, 4) if decay > _LEAST_DECAY else 0.0)
-            # Early estimates were made under an early curve, so their weight fades.
-            keep = 0.95 if total < _MEMORY else 0.9
-            self.clicks, self.expected = ([keep * x for x in xs] for xs in (self.clicks, self.expected))
-            self.fresh = 0.0
+        self._fit(round(decay, 4) if decay > _LEAST_DECAY else 0.0)
+        # Early estimates were made under an early curve, so their weight fades.
+        keep = 0.95 if sum(self.clicks) < _MEMORY else 0.9
+        self.clicks, self.expected = ([keep * x for x in xs] for xs in (self.clicks, self.expected))
+        self.fresh = 0.0
 
     def _fit(self, decay: float) -> None:
         clicks, expected = np.maximum([self.clicks, self.expected], 0)
@@ -103,6 +116,7 @@ class ReadingCurve:
             "reach": np.array(reading.reach, float),
             "after_click": reading.after_click,
             "decay": reading.decay,
+            "leaving": self.leaving.save(),
         }
 
     def restore(self, saved: Saved) -> None:
@@ -112,6 +126,7 @@ class ReadingCurve:
         decay = saved.number("decay", 0)
         self.reading = Reading(reach.tolist(), after_click, decay) if len(reach) else None
         self.fresh, self.told = saved.number("fresh"), saved.count("told")
+        self.leaving.restore(saved.part("leaving"))
 
 
 def _fit_shape(clicks: Floats, expected: Floats) -> Floats:

@@ -56,10 +56,10 @@ class Lesson(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
 def check_fields(feedback: Feedback | Observe, kind: str, own: Sequence[str], foreign: Sequence[str]) -> None:
     """Refuse feedback that has a `foreign` field, or none of its `own`."""
     for field in foreign:
-        if getattr(feedback, field) is not None:
+        if getattr(feedback, field, None) is not None:
             raise Error("wrong_kind", f"`{field}` is not feedback on a {kind}; send `{own[0]}` or `{own[1]}`")
     for field in own:
-        if getattr(feedback, field) is not None:
+        if getattr(feedback, field, None) is not None:
             return
     raise Error("invalid_feedback", f"The feedback says nothing; send `{own[0]}`, `{own[1]}` or `{own[2]}`")
 

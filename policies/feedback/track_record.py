@@ -55,7 +55,7 @@ class TrackRecord:
             _count(ids.buckets, ids.keys, ids.values, *news)
 
     def of(self, keys: Keys) -> Floats:
-        """A row for each id, by column. `FAILED_AT_S` is 0 if no time is known; `STREAK` is failures in a row."""
+        """A row for each id. `FAILED_AT_S` is 0 if no time is known, and `STREAK` is failures in a row."""
         return self.ids.values.take(self.ids.find(keys), 0)
 
     def forget(self, keys: Keys) -> None:

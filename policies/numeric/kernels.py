@@ -62,6 +62,22 @@ def mixed(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(32))
 
 
+@kernel
+def empty_buckets(count: int) -> Buckets:
+    """A hash table that a kernel fills with up to `count` keys."""
+    return np.full(4 << int(np.log2(count + 1)), -1, np.int32)
+
+
+@inlined
+def enter(buckets: Buckets, keys: Keys, count: int, key: np.uint64) -> tuple[int, int]:
+    """The row of `key`, which is added to the first `count` keys if it is new, and their number then."""
+    bucket = probe(buckets, keys, key)
+    if buckets[bucket] < 0:
+        buckets[bucket], keys[count] = count, key
+        count += 1
+    return np.int64(buckets[bucket]), count  # pyright: ignore[reportReturnType]
+
+
 @inlined
 def find(buckets: Buckets, keys: Keys, key: np.uint64) -> int:
     """The row of `key` in a `Slots`, or -1."""

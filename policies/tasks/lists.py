@@ -1,21 +1,32 @@
-"""Lists: the k items most likely to be clicked, read from the top until one is."""
+"""Lists, which are read from the top until an item is clicked.
 
+A decision goes: candidates → filter → signals → chance of success → objective and rules → oracle.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from ...protocol import Error, Feedback, Id, Item, Observe
+from ...protocol import Error, Feedback, Id, Item, Observe, Recommend
 from ...protocol.items import ItemsPage
-from ..base import Draw
-from ..catalogue.arms import Arms, check_distinct
+from ...protocol.settings import EARNED
+from ..catalogue.arms import Arms
 from ..catalogue.features import keys_of
+from ..catalogue.filters import meeting
 from ..catalogue.items import EMPTY, Catalogue, Edit
+from ..catalogue.named import amounts, as_given
 from ..decision import Decision
-from ..feedback.cascade import Examined, Stops, discounted, run_of
-from ..feedback.reading import Reading, ReadingCurve
-from ..feedback.reports import SILENCE, Report, check_among, check_fields
-from ..numeric.arrays import Rows
-from .task import Chosen, Inline, Question, Scorer, Task, scored
+from ..feedback import clicks
+from ..feedback.cascade import Examined, Stops, discounted
+from ..feedback.reports import Report
+from ..numeric.arrays import Floats, Rows
+from .objective import Objective
+from .ranking import Ranking
+from .rules import Caps, Group, fill, pinned, without
+from .task import Chosen, Inline, Question, Task, scored
 from .top_k import best_list
 
 
@@ -43,61 +54,42 @@ class Lists(Task[Catalogue]):
 
     def choose(self, catalogue: Catalogue, question: Question) -> Chosen:
         request, settings, own_rate = question.request, question.settings, question.random_rate
-        arms, rows = competing(catalogue, question.given, request.exclude)
+        excluded = request.exclude + request.history
+        if request.exclude_interacted:
+            excluded += question.guest.past.used() if question.guest else []
+        arms, rows = competing(catalogue, question.given, excluded, request)
         k = request.k or settings.k
-        if question.holdout:
-            return _baseline_list(question.score, arms, rows, k, request.baseline)
-        random_rate = own_rate + (1 - own_rate) * settings.random_rate * request.record
-        return _choose_list(question.score, arms, rows, k, question.draw, random_rate)
+        random_rate = (
+            0.0 if question.holdout else own_rate + (1 - own_rate) * settings.random_rate * request.record
+        )
+        if not (question.guest or random_rate or question.holdout):  # the same as below, only quicker
+            found = question.score(arms, rows, k)
+            best = best_list(found.score, arms.keys, found.rows, question.draw.salt, k)
+            return Chosen(arms.take(found.rows[best]), found.estimate[best], found.score[best])
+
+        pins, caps = pinned(arms, request, k), Caps(arms, request.max_per or {})
+        everyone = np.union1d(rows, [*pins.values()]) if pins else rows
+        objective = _objective(question, arms, everyone, k)
+        ranking = _ranking(question, catalogue, arms, everyone, k, objective, caps)
+        plan = partial(_baseline, arms, request.baseline, caps) if question.holdout else ranking.plan
+        if not question.holdout and question.guest and (trial := question.guest.trial) is not None:
+            plan = partial(_with_trial, ranking, [trial])
+        picks = fill(plan, rows, k, pins, caps, random_rate, question.draw)
+        return _chosen(question, ranking, objective, [*picks], [*picks.values()] if random_rate else None)
+
+    def follow(self, catalogue: Catalogue, question: Question, arms: Arms, rows: Rows) -> Chosen:
+        rows = np.arange(len(arms))
+        if not question.guest:
+            return scored(question.score, arms)
+        objective = _objective(question, arms, rows, len(arms))
+        ranking = _ranking(question, catalogue, arms, rows, len(arms), objective, Caps(arms, {}))
+        return _chosen(question, ranking, objective, rows.tolist(), None)
 
     def _merge(self, decision: Decision, known: Report, feedback: Feedback | Observe) -> Report:
-        own = (
-            ("clicked", "seen", "outcomes") if decision.observed else ("clicked", "seen", "outcomes", "shown")
-        )
-        check_fields(feedback, self.kind, own, ("failed_at", "delivered", "failed_at_node", "sent", "lost"))
-        shown, clicked, seen = known.shown, known.clicked, known.seen
-        if feedback.shown is not None:
-            check_distinct(feedback.shown, "shown")
-            shorter, shown = sorted((shown or [], list(map(str, feedback.shown))), key=len)
-            if shown[: len(shorter)] != shorter or not {*(clicked or ()), *(known.outcomes or ())} <= set(
-                shown
-            ):
-                raise Error("feedback_conflict", "`shown` contradicts the earlier feedback on this decision")
-        if feedback.clicked is not None:
-            clicked = sorted({*map(str, feedback.clicked), *(clicked or ())})
-            if feedback.clicked:
-                order = list(map(str, decision.arms.ids)) if shown is None else shown
-                check_among(feedback.clicked, order[: feedback.seen], "clicked")
-        if feedback.seen is not None:
-            seen = max(feedback.seen, seen or 0)
-        return Report(clicked, seen, shown=shown)
+        return clicks.merged(decision, known, feedback)
 
     def _examined(self, decision: Decision, report: Report) -> Sequence[Examined]:
-        order = decision.arms.ids if report.shown is None else report.shown
-        if decision.reading and report.seen is None and (clicks := clicks_in(decision, report)) is not None:
-            results = _weighed(decision, decision.reading, report, clicks)
-        elif not (report.clicked or report.outcomes is not None):
-            results = run_of(len(order) if report.seen is None else min(report.seen, len(order)), 0.0)
-        else:
-            values = dict.fromkeys(report.clicked or (), 1.0)
-            values = (report.outcomes or {}) | values  # no outcome is larger than a click
-            given = {at: values[key] for at, key in enumerate(map(str, order)) if key in values}
-            passed = dict.fromkeys(range(_depth(decision, report, order)), 0.0)
-            results = [Examined(at, at, outcome) for at, outcome in sorted((passed | given).items())]
-        return in_decision(decision, report, results)
-
-    def count_reading(
-        self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
-    ) -> None:
-        report = report or SILENCE
-        clicks = clicks_in(decision, report)
-        curve.told = curve.told + 1 if report.seen is not None or clicks is None else 0
-        if report.seen != 0 and clicks is not None:
-            order, estimates = _by_position(decision, report)
-            where = {
-                at: clicks[key] for at, key in enumerate(map(str, order) if clicks else ()) if key in clicks
-            }
-            curve.count(estimates, where, sign)
+        return clicks.examined(decision, report)
 
     def says_stopped(self, report: Report | None) -> bool:
         return report is not None and bool(
@@ -108,104 +100,103 @@ class Lists(Task[Catalogue]):
         """γ^position of the first click, or 0."""
         return discounted(stops, discount)
 
-
-def clicks_in(decision: Decision, report: Report) -> dict[str, float] | None:
-    """The clicks that a report tells of, by id and size. None if it only lists what was observed.
-
-    Where silence means no click, outcomes that name only some items, and only successes, are clicks.
-    """
-    outcomes, clicks = report.outcomes, dict.fromkeys(report.clicked or (), 1.0)
-    if outcomes is None:
-        return clicks
-    size = len(decision.arms.ids if report.shown is None else report.shown)
-    if decision.learns_silence and 0 < len(outcomes) < size and all(outcomes.values()):
-        return outcomes | clicks
-    return None if report.clicked is None else clicks
+    def worth(self, decision: Decision, report: Report | None) -> float:
+        total, reach = 0.0, 1.0
+        for arm, position, outcome, weight in self.examined(decision, report):
+            value, cost = (
+                decision.values[arm] if decision.values else 1,
+                decision.costs[arm] if decision.costs else 0,
+            )
+            total += reach * decision.discount**position * (outcome * value - weight * cost)
+            reach *= 1 - outcome
+        return total
 
 
-def _by_position(decision: Decision, report: Report) -> tuple[Sequence[Id], Sequence[float | None]]:
-    """The ids as they were shown, and the estimates of those that the model chose."""
-    if report.shown is None:
-        return decision.arms.ids, decision.estimates
-    estimates = dict(zip(map(str, decision.arms.ids), decision.estimates, strict=True))
-    return report.shown, [*map(estimates.get, report.shown)]
-
-
-def _weighed(
-    decision: Decision, reading: Reading, report: Report, clicks: dict[str, float]
-) -> list[Examined]:
-    """Every position, where one that nothing is said of counts by its chance of having been read."""
-    results, clicks_above, outcomes = [], 0, (report.outcomes or {}) | clicks
-    for at, (each, estimate) in enumerate(zip(*_by_position(decision, report), strict=True)):
-        if outcomes and (key := str(each)) in outcomes:
-            results.append(Examined(at, at, outcomes[key]))
-            clicks_above += key in clicks
-        elif weight := reading.weight(at, clicks_above, estimate or 0.0):
-            results.append(Examined(at, at, 0.0, weight))
-    return results
-
-
-def _depth(decision: Decision, report: Report, order: Sequence[Id]) -> int:
-    """How many positions count as passed over, unless they have an outcome of their own."""
-    if (clicks := clicks_in(decision, report)) is None:
-        return 0 if report.seen is None else min(report.seen, len(order))
-    last = max((at + 1 for at, each in enumerate(order) if str(each) in clicks), default=0)
-    if report.seen is None:
-        return last or len(order)
-    return max(last, min(report.seen, len(order)))
-
-
-def in_decision(decision: Decision, report: Report, by_position: Sequence[Examined]) -> Sequence[Examined]:
-    """Point each result at its arm. An id that was shown but not chosen is left out."""
-    if (shown := report.shown) is None:
-        return by_position
-    arm_of = {str(each): arm for arm, each in enumerate(decision.arms.ids)}
-    return [each._replace(arm=arm_of[key]) for each in by_position if (key := shown[each.position]) in arm_of]
-
-
-def competing(catalogue: Catalogue, given: Inline | None, exclude: list[Id]) -> tuple[Arms, Rows]:
-    """The candidates of a list, and those of their rows that are not excluded."""
-    if given is not None:
-        rows = np.arange(len(given.arms))
-        return given.arms, rows[~np.isin(given.arms.keys, keys_of(exclude))] if exclude else rows
-    if not catalogue.row_of:
+def competing(
+    catalogue: Catalogue, given: Inline | None, excluded: list[Id], request: Recommend
+) -> tuple[Arms, Rows]:
+    """The candidates of a list, and those of their rows that pass its filter and are not `excluded`."""
+    if given is None and not catalogue.row_of:
         raise Error("no_items", "The model's catalogue is empty; send `items`, or store some first")
-    rows = catalogue.live
-    if exclude:
-        excluded = catalogue.find(exclude)
-        rows = np.delete(rows, rows.searchsorted(excluded[excluded >= 0]))
-    return catalogue, rows
+    arms, rows = (catalogue, catalogue.live) if given is None else (given.arms, np.arange(len(given.arms)))
+    if request.filter:
+        marks = meeting(arms, request.filter)
+        rows = marks.nonzero()[0] if len(rows) == len(marks) else rows[marks[rows]]
+    if excluded and given is not None:
+        return arms, rows[~np.isin(arms.keys[rows], keys_of(excluded))]
+    return arms, without(rows, catalogue.find(excluded)) if excluded else rows
 
 
-def _choose_list(score: Scorer, arms: Arms, rows: Rows, k: int, draw: Draw, random_rate: float) -> Chosen:
-    """The k best, but each position goes with chance `random_rate` to any arm that is left."""
-    scores = score(arms, rows, k)
-    best = best_list(scores.score, arms.keys, scores.rows, draw.salt, k)
-    if not random_rate:
-        return Chosen(arms.take(scores.rows[best]), scores.estimate[best], scores.score[best])
+def _objective(question: Question, arms: Arms, rows: Rows, k: int) -> Objective | None:
+    value, cost, guest = question.value, question.cost, question.guest
+    if not guest or (value is None and cost is None):
+        return None
 
-    # The first unused arm of a random order is uniform among those that are left.
-    ranked = iter(scores.rows[best].tolist())
-    shuffled = iter(rows[draw.rng.choice(len(rows), len(best), replace=False)].tolist())
-    picks: dict[int, float] = {}
-    favourite = -1
-    for is_random in (draw.rng.random(len(best)) < random_rate).tolist():
-        if favourite < 0 or favourite in picks:
-            favourite = next(row for row in ranked if row not in picks)
-        pick = next(row for row in shuffled if row not in picks) if is_random else favourite
-        picks[pick] = random_rate / (len(rows) - len(picks)) + (1 - random_rate) * (pick == favourite)
-    picked = np.array(list(picks), np.intp)
-    if len(scores.rows) < len(rows):
-        scores = score(arms, np.sort(picked), None)
-    at = scores.rows.searchsorted(picked)
-    return Chosen(arms.take(picked), scores.estimate[at], scores.score[at], list(picks.values()))
+    def by_row(given: float | str, field: str) -> Floats:
+        found = np.zeros(len(arms))
+        found[rows] = amounts(arms, rows, given, field)
+        return found
+
+    if value == EARNED:
+        values, hopes = guest.earnings(arms)
+    else:
+        values = hopes = by_row(1 if value is None else value, "value")
+    reach, after_click = guest.curve.reach(max(k, 1))
+    reach = reach * question.settings.discount ** np.arange(len(reach))
+    return Objective(values, hopes, None if cost is None else by_row(cost, "cost"), reach, after_click)
 
 
-def _baseline_list(score: Scorer, arms: Arms, rows: Rows, k: int, baseline: list[Id] | None) -> Chosen:
-    """The first k of the `baseline` ids that compete, or of the candidates."""
+def _ranking(
+    question: Question,
+    catalogue: Catalogue,
+    arms: Arms,
+    rows: Rows,
+    k: int,
+    objective: Objective | None,
+    caps: Caps,
+) -> Ranking:
+    guest = question.guest
+    shortlist = guest and guest.look_at(catalogue, arms, rows, k, objective and objective.hopes)
+    return Ranking(question.score, arms, shortlist, objective, caps, question.draw)
+
+
+def _chosen(
+    question: Question,
+    ranking: Ranking,
+    objective: Objective | None,
+    picks: list[int],
+    propensities: list[float] | None,
+) -> Chosen:
+    rows = np.array(picks, np.intp)
+    values = objective and as_given(objective.values[rows])
+    costs = as_given(objective.costs[rows]) if objective and objective.costs is not None else None
+    if question.guest:
+        question.guest.keep(rows, ranking.take)
+    return Chosen(ranking.take(rows), *ranking.results(picks), propensities, values=values, costs=costs)
+
+
+def _baseline(
+    arms: Arms,
+    baseline: list[Id] | None,
+    caps: Caps,
+    rows: Rows,
+    positions: list[int],
+    counts: Counter[Group],
+) -> list[int]:
+    """The first of the `baseline` ids that compete, or of the candidates."""
     if baseline is not None:
         wanted = keys_of(baseline)
         rows = rows[np.isin(arms.keys[rows], wanted)]
         row_of = dict(zip(arms.keys[rows].tolist(), rows.tolist(), strict=True))
         rows = np.array([row_of[key] for key in dict.fromkeys(wanted.tolist()) if key in row_of], np.intp)
-    return scored(score, arms.take(rows[:k]))
+    return [*islice(caps.admitted(rows[: 4 * len(positions)].tolist(), counts), len(positions))]
+
+
+def _with_trial(
+    ranking: Ranking, trial: list[int], rows: Rows, positions: list[int], counts: Counter[Group]
+) -> list[int]:
+    """The first plan gets a new item in its middle."""
+    planned = ranking.plan(rows, positions, counts)
+    if trial and (row := trial.pop()) not in planned and row in rows:
+        planned.insert(len(planned) // 2, row)
+    return planned

@@ -22,7 +22,7 @@ from .route_search import Search
 from .routing_table import routing_table
 from .shortest_path import weights_of
 from .stability import Stability
-from .task import Chosen, Question, Scorer, Task, scored
+from .task import Chosen, Question, Task, scored
 
 
 class Routes(Task[Graph]):
@@ -116,7 +116,8 @@ class Routes(Task[Graph]):
         )
         return Chosen(arms, estimates, scores, nodes=nodes, costs=costs, route=route)
 
-    def follow(self, catalogue: Graph, request: Observe, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
+    def follow(self, catalogue: Graph, question: Question, arms: Arms, rows: Rows) -> Chosen:
+        request, score = question.request, question.score
         check_stored(arms.ids, rows, "shown")
         links = catalogue.as_links(arms, rows)
         first = [side[row] for row in rows[:1].tolist() for side in (catalogue.sources, catalogue.targets)]

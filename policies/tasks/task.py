@@ -16,9 +16,9 @@ from ..catalogue.items import EMPTY, Catalogue, Edit
 from ..decision import Decision, Route
 from ..feedback import cascade
 from ..feedback.cascade import Examined, Stops
-from ..feedback.reading import ReadingCurve
 from ..feedback.reports import SILENCE, Report, check_among
 from ..feedback.track_record import TrackRecord
+from ..guest import Guest
 from ..numeric.arrays import Floats, Keys, Rows
 
 C = TypeVar("C", bound=Catalogue)
@@ -47,6 +47,7 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     random_rate: float  # the policy's own
     holdout: bool
     record: TrackRecord
+    guest: Guest | None  # unless it is a route, or a list that uses nothing but features
 
     @property
     def value(self) -> float | str | None:
@@ -76,7 +77,7 @@ class Task(Generic[C]):
     field: ClassVar[str]  # of a request or an edit, that holds its arms
     foreign_fields: ClassVar[tuple[str, ...]]  # of a request, that are for other tasks
     stopping_outcome: ClassVar[float]  # the outcome that ends its cascade
-    has_readers: ClassVar[bool]  # who may leave before the cascade ends
+    has_readers: ClassVar[bool]  # an audience, who may leave before the cascade ends
     first_grace_s: ClassVar[float]  # how long silence is waited out, until a report has been timed
     least_grace_s: ClassVar[float]
 
@@ -137,9 +138,9 @@ class Task(Generic[C]):
         """The best answer under the policy's scores, or the baseline's for the holdout."""
         raise NotImplementedError
 
-    def follow(self, catalogue: C, request: Observe, score: Scorer, arms: Arms, rows: Rows) -> Chosen:
+    def follow(self, catalogue: C, question: Question, arms: Arms, rows: Rows) -> Chosen:
         """Someone else's choice of these arms, whose rows in the catalogue are `rows`."""
-        return scored(score, arms)
+        raise NotImplementedError
 
     def merge(self, decision: Decision, before: Report | None, feedback: Feedback | Observe) -> Report:
         """The report with `feedback` added. Raises `Error` if that does not fit or contradicts."""
@@ -165,11 +166,6 @@ class Task(Generic[C]):
     def _examined(self, decision: Decision, report: Report) -> Sequence[Examined]:
         raise NotImplementedError
 
-    def count_reading(
-        self, curve: ReadingCurve, decision: Decision, report: Report | None, sign: float
-    ) -> None:
-        """Tell the curve where the clicks fell."""
-
     def says_stopped(self, report: Report | None) -> bool:
         """Whether the report tells of a click or a loss, which silence never does."""
         raise NotImplementedError
@@ -182,6 +178,10 @@ class Task(Generic[C]):
 
     def reward(self, stops: Stops, discount: float) -> float:
         """C³-UCB's reward for a cascade."""
+        raise NotImplementedError
+
+    def worth(self, decision: Decision, report: Report | None) -> float:
+        """What a decision turned out to give, by its own `value` and `cost`."""
         raise NotImplementedError
 
     def objective(self, stops: Stops, discount: float) -> float:

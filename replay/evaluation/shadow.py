@@ -47,7 +47,7 @@ class Shadows:
 
     def reach(self, event: Event) -> list[float]:
         """The chance that each position is read, where the log does not say how far the user got."""
-        reading = self._click_model.reading if event.hides_depth else None
+        reading = self._click_model.reading() if event.hides_depth else None
         return [reading.at(position) if reading else 1.0 for position in range(len(event.shown))]
 
     def answer(self, event: Event) -> tuple[int, Rows, Floats]:
@@ -97,7 +97,7 @@ class Shadows:
             report = Report(outcomes={key: value for key, value in pairs if value is not None})
         for model in self._models:
             model.estimator.admit(context, shown)
-            model.apply(Lesson(msgspec.structs.replace(decision, reading=model.reading), None, report))
+            model.apply(Lesson(msgspec.structs.replace(decision, reading=model.reading()), None, report))
 
     def _context(self, event: Event) -> Arms:
         return self._checked(Arms.of_context(event.context), "context")

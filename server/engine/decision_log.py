@@ -1,17 +1,35 @@
 """The decision log: settled decisions and the catalogues that they chose from, a page at a time."""
 
 import asyncio
+import math
 from collections import deque
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
+from ...policies import Decision
 from ...policies.catalogue.arms import Packed
+from ...policies.catalogue.features import SIGNALS
 from ...policies.catalogue.items import Edit
+from ...policies.catalogue.named import as_given
+from ...policies.earnings.earnings import Earning
+from ...policies.feedback.reports import Report
 from ...policies.tasks import TASKS
 from ...protocol import Error, Item
-from ...protocol.log import LOG_FORMAT, CatalogueLine, DecisionLine, GapLine, LogLine, Shown
-from ..storage.records import CATALOGUE_HEAD, MORE, Settled
+from ...protocol.log import (
+    LOG_FORMAT,
+    Asked,
+    CatalogueLine,
+    Counted,
+    DecisionLine,
+    EarnedLine,
+    GapLine,
+    LogLine,
+    Shown,
+)
+from ..storage.records import CATALOGUE_HEAD, MORE, Credited, Settled, decode_logged
 from ..storage.store import ModelStore
 
 
@@ -35,9 +53,6 @@ class Cursor(NamedTuple):
         return Cursor(chain, *map(int, numbers))
 
 
-_decode_settled = msgspec.msgpack.Decoder(Settled).decode
-
-
 async def read_page(store: ModelStore, after: Cursor, limit: int) -> tuple[bytes, Cursor]:
     """Up to `limit` decisions as JSON Lines, each after the catalogue lines that it needs."""
     chain, start, stored = await store.page("history", after.decisions, limit)
@@ -49,14 +64,23 @@ async def read_page(store: ModelStore, after: Cursor, limit: int) -> tuple[bytes
     if start > after.decisions:
         lines.append(GapLine(format=LOG_FORMAT, missed=start - after.decisions))
 
-    settled = list(map(_decode_settled, stored))
+    settled = list(map(decode_logged, stored))
     needed = max(
-        (each.decision.edited for each in settled if each.offer and not each.offer.candidates), default=-1
+        (
+            each.decision.edited
+            for each in settled
+            if isinstance(each, Settled) and each.offer and not each.offer.candidates
+        ),
+        default=-1,
     )
     catalogues, catalogues_at = await _catalogues(store, after.catalogues, needed)
 
     def encode() -> bytes:
         for sequence, each in enumerate(settled, start):
+            if isinstance(each, Credited):
+                lines.append(_earned_line(each.earning))
+            if not isinstance(each, Settled):
+                continue
             while catalogues and catalogues[0][0] <= each.decision.edited:
                 lines.append(_catalogue_line(*catalogues.popleft()))
             lines.append(_decision_line(chain, sequence, each))
@@ -97,6 +121,48 @@ def _catalogue_line(version: int, parts: list[bytes]) -> CatalogueLine:
     )
 
 
+def _earned_line(earning: Earning) -> EarnedLine:
+    return EarnedLine(
+        format=LOG_FORMAT,
+        decision_id=earning.decision_id,
+        version=earning.version,
+        earned=earning.amounts,
+        adds=earning.adds,
+    )
+
+
+def _signals(packed: Packed) -> list[list[float]]:
+    return [*map(as_given, packed.signal_matrix)]
+
+
+def _named(signals: list[float]) -> dict[str, float] | UnsetType:
+    return (
+        UNSET
+        if math.isnan(signals[0])
+        else {name[1:]: x for (name, _), x in zip(SIGNALS, signals, strict=True)}
+    )
+
+
+def _asked(decision: Decision) -> Asked | UnsetType:
+    if not (visit := decision.visit):
+        return (
+            Asked(value=decision.route.value)
+            if decision.route and decision.route.value is not None
+            else UNSET
+        )
+    signals = visit.shortlist and dict(
+        zip(map(str, visit.shortlist.ids), _signals(visit.shortlist), strict=True)
+    )
+    rules = visit.filter, visit.pin, visit.max_per, visit.ignored
+    return Asked(visit.user, visit.history, visit.placement, visit.value, visit.cost, *rules, signals)
+
+
+def _counted(settled: Settled) -> Counted | UnsetType:
+    route, report = settled.decision.route, settled.report or Report()
+    found = Counted(route and route.changed, report.sent, report.lost, report.failed_at_node)
+    return UNSET if found == Counted() else found
+
+
 def _decision_line(chain: str, sequence: int, settled: Settled) -> DecisionLine:
     decision, offer = settled.decision, settled.offer
     settled_by = "feedback" if settled.report else "silence" if settled.taught_by_silence else "nothing"
@@ -109,6 +175,13 @@ def _decision_line(chain: str, sequence: int, settled: Settled) -> DecisionLine:
             zip(reply.items or reply.edges or (), decision.arms.features(), strict=True)
         )
     ]
+    for field, column in (
+        ("value", decision.values),
+        ("cost", decision.costs),
+        ("signals", decision.arms.signals and [*map(_named, _signals(decision.arms))]),
+    ):
+        if column:
+            chosen = [replace(each, **{field: x}) for each, x in zip(chosen, column, strict=True)]
     return DecisionLine(
         format=LOG_FORMAT,
         chain=chain,
@@ -127,4 +200,6 @@ def _decision_line(chain: str, sequence: int, settled: Settled) -> DecisionLine:
         candidates=_items(offer.candidates) if offer and offer.candidates else None,
         catalogue=decision.edited if offer and not offer.candidates else None,
         exclude=offer.exclude if offer else [],
+        asked=_asked(decision),
+        route=_counted(settled),
     )

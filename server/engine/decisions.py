@@ -1,4 +1,4 @@
-"""Deciding and learning: /recommend, /feedback and /observe, apart from their transport."""
+"""Deciding and learning: /recommend, /feedback, /observe and /interactions, apart from their transport."""
 
 import asyncio
 import time
@@ -8,12 +8,14 @@ from typing import Any, Protocol
 import msgspec
 
 from ...policies import Decision
-from ...policies.model import fingerprint
-from ...protocol import Error, Feedback, Observe, Receipt, Recommend, Recommendation
+from ...policies.feedback.observed import fingerprint
+from ...protocol import Error, Feedback, Interaction, Observe, Receipt, Recommend, Recommendation
 from ...protocol.errors import quote
+from ...protocol.messages import TokenFeedback
+from ...protocol.tokens import Token, bad_token
 from ..storage.database import Unreachable
 from ..storage.operations import DONE, NEEDS_CATALOGUE, NO_REPORT, Append, Decide, Read
-from . import jobs
+from . import amounts, jobs, users
 from .copies import ATTEMPTS, Copies
 from .model_copy import ModelCopy
 from .model_state import LARGE_BYTES
@@ -36,8 +38,8 @@ class Listener(Protocol):
 class Decisions:
     """A request that `is_large` is worked on in a thread."""
 
-    def __init__(self, copies: Copies, listener: Listener) -> None:
-        self._copies, self._listener, self._database = copies, listener, copies.store.database
+    def __init__(self, copies: Copies, listener: Listener, gives_tokens: bool) -> None:
+        self._copies, self._listener, self._gives_tokens = copies, listener, gives_tokens
         # This worker's latest decisions, so that feedback need not read them back. Redis still checks them.
         self._recent: OrderedDict[tuple[str, str], bytes] = OrderedDict()
 
@@ -45,12 +47,32 @@ class Decisions:
         decision, recorded = await self._copies.use(request.model, self._decide, request, is_large)
         if request.record:
             self._listener.decided(request.model, decision, recorded)
-        return decision.reply(request.model, recorded)
+        reply = decision.reply(request.model, recorded)
+        if decision.secret and recorded:
+            return msgspec.structs.replace(
+                reply, token=str(Token(request.model, decision.id, decision.secret))
+            )
+        return reply
 
     async def feedback(self, feedback: Feedback, is_large: bool) -> Receipt:
         receipt = await self._copies.use(feedback.model, self._report, feedback, is_large)
         self._listener.received(feedback, receipt)
         return receipt
+
+    async def feedback_by_token(self, given: TokenFeedback) -> Receipt:
+        token = Token.parse(given.token)
+        feedback = Feedback(token.model, token.decision_id, given.clicked, given.seen, given.shown)
+        try:
+            receipt = await self._copies.use(token.model, self._merge, feedback, False, token.secret)
+        except Error as error:
+            raise bad_token() if error.code in ("unknown_model", "broken_model") else error from None
+        if receipt is None:
+            raise bad_token()
+        self._listener.received(feedback, receipt)
+        return receipt
+
+    async def interact(self, request: Interaction, is_large: bool) -> Receipt:
+        return await self._copies.use(request.model, users.interact, request, is_large)
 
     async def observe(self, request: Observe, is_large: bool) -> Receipt:
         receipt = await self._copies.use(request.model, self._observe, request, is_large)
@@ -64,12 +86,13 @@ class Decisions:
         is_large = (
             is_large or copy.is_large or request.explain or (request.k or model.settings.k) > _LONG_LIST
         )
+        past = None if request.user is None else await users.past_for(copy, request)
         for _ in range(ATTEMPTS):
             checked = model.edited, model.settings
             try:
                 early = await jobs.encode_early(copy, request) if is_large else None
                 decision, operation = await copy.turns.run(
-                    jobs.choose, copy, request, early, is_large=is_large
+                    jobs.choose, copy, request, early, past, self._gives_tokens, is_large=is_large
                 )
             except Error:
                 if earlier := await _earlier(copy, request):
@@ -104,36 +127,54 @@ class Decisions:
         return result
 
     async def _report(self, copy: ModelCopy, feedback: Feedback, is_large: bool) -> Receipt:
+        receipt = await self._merge(copy, feedback, is_large, None)
+        if feedback.earned and (receipt or (feedback.seen is feedback.shown is feedback.outcomes is None)):
+            if version := await amounts.credit(copy, feedback):
+                return await copy.acknowledge(True, version)
+            return receipt or await copy.acknowledge(False, copy.at.version)
+        if receipt is None:
+            raise Error(
+                "unknown_decision",
+                f"Decision {quote(feedback.decision_id)} is unknown, or its feedback window of "
+                f"{copy.model.settings.feedback_window_s:g} s has closed",
+            )
+        return receipt
+
+    async def _merge(
+        self, copy: ModelCopy, feedback: Feedback, is_large: bool, secret: bytes | None
+    ) -> Receipt | None:
+        """None if the decision is not open."""
         key = str(feedback.decision_id)
         guess = self._recent.pop((feedback.model, key), None)
         stored = [guess, NO_REPORT] if guess else await copy.submit(Read(key))
         while stored:
             try:
                 if guess and not is_large:  # a remembered decision is small, and merging needs no turn
-                    merge = jobs.merge(copy.model.task, feedback, *stored)
+                    merge = jobs.merge(copy.model.task, feedback, secret, *stored)
                 else:
                     is_large = is_large or len(stored[0]) > LARGE_BYTES
                     merge = await copy.turns.run(
-                        jobs.merge, copy.model.task, feedback, *stored, is_large=is_large
+                        jobs.merge, copy.model.task, feedback, secret, *stored, is_large=is_large
                     )
             except Error:
                 if stored == (stored := await copy.submit(Read(key))):
                     raise
                 continue
+            if merge is None:  # the remembered decision may have given way to another of the same id
+                stored, guess = guess and await copy.submit(Read(key)), None
+                continue
             stored = await copy.submit(merge)
             if isinstance(stored, int):
-                return await self._acknowledge(copy, merge.after != merge.before, stored)
-        raise Error(
-            "unknown_decision",
-            f"Decision {quote(feedback.decision_id)} is unknown, or its feedback window of "
-            f"{copy.model.settings.feedback_window_s:g} s has closed",
-        )
+                return await copy.acknowledge(merge.after != merge.before, stored)
+        return None
 
     async def _observe(self, copy: ModelCopy, request: Observe, is_large: bool) -> Receipt:
+        past = None if request.user is None else await users.read_past(copy, request.user)
+
         async def prepare() -> Append | None:
             early = await jobs.encode_early(copy, request)
             is_slow = is_large or copy.is_large or request.explain
-            return await copy.turns.run(jobs.lesson, copy.model, request, early, is_large=is_slow)
+            return await copy.turns.run(jobs.lesson, copy.model, request, early, past, is_large=is_slow)
 
         try:
             operation = await prepare()
@@ -142,16 +183,11 @@ class Decisions:
             operation = await prepare()
         if operation is None:
             await copy.sync()  # a failover may have taken it back
-            return await self._acknowledge(copy, False, copy.at.version)
+            return await copy.acknowledge(False, copy.at.version)
         version = await copy.append(operation)
         if is_repeat := version in copy.repeats:
             await prepare()  # refuses it if another observation took its id meanwhile
-        return await self._acknowledge(copy, not is_repeat, version)
-
-    async def _acknowledge(self, copy: ModelCopy, is_new: bool, version: int) -> Receipt:
-        if self._database.replicas:
-            await copy.confirm()
-        return Receipt("learned" if is_new else "duplicate", version)
+        return await copy.acknowledge(not is_repeat, version)
 
 
 async def _reach(copy: ModelCopy, version: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ...policies import Model, snapshot
-from ...protocol import Error
+from ...protocol import Error, Receipt
 from ..storage.database import BULK_TIMEOUT_S, TIMEOUT_S, Unreachable
 from ..storage.operations import Compare, Exchanged, KeepCatalogue, Operation, Terms
 from ..storage.records import Position, Stored, is_bulk
@@ -22,6 +22,7 @@ FRESH_S = 0.05
 """A copy that has not heard from Redis for this long catches up before it is used."""
 
 _LEAST_LOG_BYTES = 2**20
+_ERASURE_S = 1.0  # until the snapshot that follows one, and as much again for each MB of it
 
 logger = logging.getLogger("c3bandit")
 
@@ -54,6 +55,7 @@ class ModelCopy(ModelState):
         self.writing_much = asyncio.Lock()  # so do large decisions, since many in one script hold Redis up
         self._exchanges, self._confirmations = Gatherer(self._exchange), Gatherer(self._confirm)
         self._keeping: asyncio.Task[None] | None = None
+        self._erased_at = float("inf")  # since when the log has held an erasure
         self._hung: Unreachable | None = None
         self._snapshot_at, self._log_bytes, self._is_snapshot_old = stored.at.version, 0, stored.is_old
         self._snapshot_bytes = self._catalogue_bytes = len(stored.data)
@@ -97,6 +99,11 @@ class ModelCopy(ModelState):
         """Resolves once Redis's replicas have all that this copy has heard of."""
         return self._confirmations.submit(self.head)
 
+    async def acknowledge(self, is_new: bool, version: int) -> Receipt:
+        if self.store.has_replicas:
+            await self.confirm()
+        return Receipt("learned" if is_new else "duplicate", version)
+
     async def _confirm(self, positions: list[Position]) -> list[None]:
         await self.store.confirm(positions)
         return [None] * len(positions)
@@ -126,6 +133,8 @@ class ModelCopy(ModelState):
             retention_bytes=int(settings.log_retention_mb * 2**20),
             # Close about as many decisions as are made, so that no request waits long.
             quota=operations or 32,
+            user_ms=round(settings.user_retention_days * 86_400_000),
+            earnings_ms=round(settings.earnings_window_s * 1000),
         )
 
     async def _round_trip(self, operations: list[Operation], timeout_s: float) -> Exchanged:
@@ -147,6 +156,7 @@ class ModelCopy(ModelState):
             self._note_comparison(comparison, is_equal=bool(reply.results.pop()))
         self.head = Position(reply.version, reply.hash)
         self.due_at = began + reply.due_in_ms / 1000 if reply.due_in_ms >= 0 else float("inf")
+        self._erased_at = min(self._erased_at, began) if reply.holds_erased else float("inf")
         if reply.snapshot_at > self._snapshot_at:
             self._snapshot_at, self._log_bytes = reply.snapshot_at, 0
         if reply.entries:
@@ -211,11 +221,13 @@ class ModelCopy(ModelState):
     @property
     def needs_snapshot(self) -> bool:
         """Once the log is a fair share of a snapshot's size, so that writing them costs O(1) an entry."""
+        if time.monotonic() - self._erased_at > _ERASURE_S + self._snapshot_bytes / 2**20:
+            return True
         return self._is_snapshot_old or self._log_bytes > max(_LEAST_LOG_BYTES, self._snapshot_bytes // 4)
 
     async def save(self) -> None:
         """If the model's state would not load, the last snapshot and the log since then stay."""
-        is_old, self._is_snapshot_old = self._is_snapshot_old, False
+        is_old, self._is_snapshot_old, self._erased_at = self._is_snapshot_old, False, float("inf")
         if await self.store.claim_snapshot(2 + self._log_bytes / 2**22):
             try:
                 at, edited, sections = await self.sections(with_catalogue=is_old)

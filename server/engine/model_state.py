@@ -13,8 +13,8 @@ from xxhash import xxh32_intdigest
 from ...policies import Model
 from ...policies.catalogue.arms import Arms
 from ...policies.catalogue.items import Edit
+from ...policies.entries import Entry, Held
 from ...policies.feedback.reports import Lesson
-from ...policies.model import Entry, Held
 from ...protocol import Settings
 from ..storage.operations import Compare
 from ..storage.records import ENTRY_HEAD, HASH_BYTES, Position
@@ -130,7 +130,9 @@ class ModelState:
         self.at = Position(self.model.version, _hash_of(stored))
 
     async def _learn(self, entries: list[tuple[Any, bytes]]) -> None:
-        self._is_wide = self._is_wide or any(len(stored) > _WIDE_LESSON_BYTES for _, stored in entries)
+        self._is_wide = self._is_wide or any(
+            len(stored) > _WIDE_LESSON_BYTES and isinstance(entry, Lesson) for entry, stored in entries
+        )
         for start in range(0, len(entries), _ENTRIES_AT_ONCE):
             some = entries[start : start + _ENTRIES_AT_ONCE]
             await self.turns.run_next(self._apply_others, some, is_large=self._is_wide or self.is_large)

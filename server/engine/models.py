@@ -103,7 +103,14 @@ class Models:
             name=name,
             version=model.version,
             size=len(model.catalogue.row_of),
-            stats=Stats(counts.decisions, model.feedback, model.observations, counts.pending),
+            stats=Stats(
+                counts.decisions,
+                model.feedback,
+                model.observations,
+                counts.pending,
+                model.audience.behaviour.interactions,
+                counts.users,
+            ),
         )
 
     async def estimates(self, name: str, order: Order, limit: int) -> Estimates:

@@ -25,14 +25,15 @@ class Access:
         self._allowed_hosts = {host.lower() for host in config.allow_hosts}
         self._is_own_host = lru_cache(64)(self._parse_host)
 
-    def check_origin(self, headers: dict[bytes, bytes]) -> None:
-        """On loopback, keep out web pages: by their own origin, or by a name that they point at us."""
-        if not self._is_local:
-            return
-        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
-        if not self._is_own_host(host):
+    def check_host(self, headers: dict[bytes, bytes]) -> None:
+        """On loopback, keep out web pages that point a name of their own at us."""
+        if self._is_local and not self._is_own_host(headers.get(b"host", b"localhost")):
             raise Error("forbidden", "The `Host` header is not this machine; name it with --allow-host")
-        if origin is not None and origin.partition(b"://")[2] != host:
+
+    def check_origin(self, headers: dict[bytes, bytes]) -> None:
+        """And the pages of other sites."""
+        origin = headers.get(b"origin") if self._is_local else None
+        if origin is not None and origin.partition(b"://")[2] != headers.get(b"host", b"localhost"):
             raise Error("forbidden", "The `Origin` header is another site; call this server from a backend")
 
     def _parse_host(self, host: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""The calls on a request's path: /recommend, /feedback, /observe and their batch forms."""
+"""The calls on a request's path: /recommend, /feedback, /observe, /interactions and their batch forms."""
 
 import asyncio
 import time
@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ...protocol import Error, Feedback, Observe, Problem, Receipt, Recommend, Recommendation, limits
+from ...protocol import (
+    Error,
+    Feedback,
+    Interaction,
+    Observe,
+    Problem,
+    Receipt,
+    Recommend,
+    Recommendation,
+    limits,
+)
 from ...protocol.messages import Batch
 from ..engine.decisions import Decisions
 from ..service import Service
@@ -31,6 +41,7 @@ CALLS = {
     "/recommend": Call("Get a list or a route", Recommend, Recommendation, Decisions.recommend),
     "/feedback": Call("Say where the cascade stopped", Feedback, Receipt, Decisions.feedback),
     "/observe": Call("Learn from someone else's choice", Observe, Receipt, Decisions.observe),
+    "/interactions": Call("Tell what a user did outside the lists", Interaction, Receipt, Decisions.interact),
 }
 CALLS |= {
     f"{path}/batch": Call(f"{summary}, many at once", Batch[request], (reply, Problem), method, path)

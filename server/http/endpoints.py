@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ...policies import snapshot
-from ...protocol import Error, GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, limits
+from ...protocol import Error, GraphPatch, GraphPut, ItemsPatch, ItemsPut, ModelInfo, Settings, User, limits
 from ...protocol.errors import quote
 from ...protocol.fields import Name
 from ...protocol.items import Edited, GraphPage, ItemsPage
@@ -149,6 +149,22 @@ async def list_estimates(
 ) -> Response:
     """What is known of single links or items."""
     return respond(request, await service_of(request).models.estimates(name, order, limit))
+
+
+UserId = Annotated[str, Path(min_length=1, max_length=limits.ID_CHARS, examples=["u7"])]
+
+
+@router.get("/models/{name}/users/{id:path}", **described("users", User))
+async def get_user(request: Request, name: ModelName, id: UserId) -> Response:
+    """All that the model holds about one user."""
+    return respond(request, await service_of(request).users.get(name, id))
+
+
+@router.delete("/models/{name}/users/{id:path}", **described("users", None, statuses=(204,)))
+async def delete_user(request: Request, name: ModelName, id: UserId) -> Response:
+    """Erases the user's past, their baskets, their open decisions and their entries in the decision log."""
+    await service_of(request).users.erase(name, id)
+    return Response(status_code=204)
 
 
 @router.get("/models/{name}/snapshot", **described("models", BINARY))

@@ -73,7 +73,10 @@ def favourites(recent: list[Decision], most: int = _SHOWN) -> list[Favourite]:
 
 
 def reading(model: Model, recent: list[Decision]) -> list[float] | None:
-    if not (model.task.has_readers and model.curve.is_needed) or model.estimator.decay is None:
+    if (
+        not (model.task.has_readers and model.audience.placements.curve(None).is_needed)
+        or model.estimator.decay is None
+    ):
         return None
     length = max((len(each.arms.ids) for each in recent), default=model.settings.k)
-    return [model.reading.at(position) if model.reading else 1.0 for position in range(length)]
+    return [reading.at(position) if (reading := model.reading()) else 1.0 for position in range(length)]

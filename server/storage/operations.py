@@ -4,6 +4,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from ...policies.behaviour.users import Note
+
 STALE, DONE, NEEDS_CATALOGUE = -1, 0, -2
 """Results of an operation, beside a version or stored bytes."""
 
@@ -22,6 +24,8 @@ class Terms(msgspec.Struct, frozen=True, gc=False):
     least_grace_ms: int
     retention_bytes: int
     quota: int  # the most decisions whose window may be closed
+    user_ms: int
+    earnings_ms: int
 
 
 class Operation(msgspec.Struct, frozen=True, gc=False):
@@ -46,6 +50,7 @@ class Decide(Operation, frozen=True):
     keys: bytes  # of its arms, 8 bytes each
     offer: bytes  # empty unless it was randomised
     catalogue: int | bool  # the version of the catalogue that the decision log needs, or False
+    note: Note | None = None
 
 
 class Merge(Operation, frozen=True):
@@ -56,12 +61,54 @@ class Merge(Operation, frozen=True):
     before: bytes
     after: bytes
     is_stop: bool  # the first news of a click or a loss
+    note: Note | None = None
+    clicked: bytes = b""  # a `Clicked` to keep
 
 
 class Append(Operation, frozen=True):
     """Appends an entry that needs no check."""
 
     entry: bytes
+    note: Note | None = None
+
+
+class ReadUser(Operation, frozen=True):
+    """Gives the parts of a `Past`."""
+
+    runs_when_full = True
+    mark: bytes
+
+
+class Interact(Operation, frozen=True):
+    """Gives STALE if the key has been seen."""
+
+    key: bytes  # of its id, or empty
+    entry: bytes
+    note: Note | None
+    lines: list[bytes]  # for the decision log
+
+
+class EraseUser(Operation, frozen=True):
+    runs_when_full = True
+    mark: bytes
+    entry: bytes
+
+
+class ReadClicked(Operation, frozen=True):
+    """Gives the `Clicked` of a decision, or nothing."""
+
+    runs_when_full = True
+    id: str
+
+
+class Credit(Operation, frozen=True):
+    """Replaces the `Clicked` `before` by `after`, or gives STALE."""
+
+    id: str
+    before: bytes
+    after: bytes
+    entry: bytes
+    line: bytes  # for the decision log
 
 
 class Edit(Operation, frozen=True):
@@ -102,4 +149,5 @@ class Exchanged(msgspec.Struct, frozen=True, gc=False):
     version: int
     hash: bytes
     snapshot_at: int
-    due_in_ms: int  # until a grace or a window ends; -1 if no decision is open
+    due_in_ms: int  # until a grace, a window or a lifetime ends; -1 if none will
+    holds_erased: bool  # the snapshot or the log still has something of an erased user

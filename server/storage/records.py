@@ -7,6 +7,7 @@ import msgspec
 
 from ...policies import Decision
 from ...policies.catalogue.arms import Packed
+from ...policies.earnings.earnings import Earning
 from ...policies.feedback.reports import Report
 from ...protocol import Id
 
@@ -41,6 +42,7 @@ class Counts(NamedTuple):
     pending: int
     is_due: bool
     revision: bytes  # changes whenever the log is rewritten or replaced
+    users: int
 
 
 class Bulk(msgspec.Struct, frozen=True, array_like=True, tag=100):
@@ -73,3 +75,28 @@ class Settled(msgspec.Struct, frozen=True, array_like=True, gc=False):
     report: Report | None
     taught_by_silence: bool
     offer: Offer | None
+
+
+class Credited(msgspec.Struct, frozen=True):
+    """Another entry of the decision log: amounts. It is a map, and that of an erased user is nil."""
+
+    earning: Earning
+    mark: bytes
+
+
+_decode_settled, _decode_other = (msgspec.msgpack.Decoder(each).decode for each in (Settled, Credited | None))
+
+
+def decode_logged(entry: bytes) -> Settled | Credited | None:
+    is_array = entry[0] >> 4 == 9
+    return (_decode_settled if is_array else _decode_other)(entry)
+
+
+class Clicked(msgspec.Struct, frozen=True, array_like=True):
+    """What is kept of a clicked decision for as long as it takes amounts."""
+
+    id: Id
+    version: int
+    mark: bytes
+    items: list[str]
+    amounts: dict[str, float] = {}  # as feedback last told them

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 
 from ...policies import snapshot
 from ...policies.catalogue.items import EMPTY
-from ...policies.model import LEARNER
+from ...policies.entries import LEARNER
 from ...protocol import Error
 from ..config import DEFAULT_PREFIX
 from . import library
@@ -155,9 +155,13 @@ class ModelStore:
             parts.append(await self._database.call(part, BULK_TIMEOUT_S))
         return await asyncio.to_thread(b"".join, takewhile(bool, parts))
 
+    @property
+    def has_replicas(self) -> bool:
+        return bool(self._database.replicas)
+
     async def confirm(self, positions: Sequence[Position]) -> None:
         """Wait until the replicas, if any, have these positions."""
-        if self._database.replicas:
+        if self.has_replicas:
             await self._database.replicate(
                 library.CONFIRM, self._keys, [x for each in set(positions) for x in each]
             )
@@ -179,6 +183,18 @@ class ModelStore:
         if not reply:
             raise unknown_model(self.name)
         return reply[0].decode(), reply[1], reply[2]
+
+    async def sweep(
+        self, place: Literal["decisions", "clicked", "history"], mark: bytes, erases: bool
+    ) -> AsyncIterator[bytes]:
+        """The ids of a user's open or clicked decisions, or their entries in the decision log."""
+        cursor = b""
+        while cursor != b"0":
+            if not (reply := await self.run(library.SWEEP, place, mark, cursor or b"0", int(erases))):
+                raise unknown_model(self.name)
+            cursor, records = reply
+            for record in records:
+                yield record
 
     async def start_chain(
         self, mode: Literal["create", "restore"], version: int, edited: int, decisions: int, *sections: bytes

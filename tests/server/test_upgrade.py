@@ -12,7 +12,7 @@ import pytest
 
 from c3bandit.client import Client, Error, Observe
 from c3bandit.policies import snapshot
-from c3bandit.policies.model import LEARNER
+from c3bandit.policies.entries import LEARNER
 from c3bandit.server.storage import store as storage
 from c3bandit.server.storage.database import Database
 from support.processes import RedisServer, Server, eventually

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ...base import FORECAST, Draw, Observation, Query, Scores
+from ...base import Draw, Observation, Query, Scores
 from ...catalogue.arms import Arms
-from ...catalogue.features import Table
+from ...catalogue.features import FORECAST, Table
 from ...numeric.arrays import Floats, Keys, Rows
 from ...numeric.kernels import Singles, plain
 from ..coordinates.basis import Basis

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri  # pyright: ignore[reportAttributeAccessIssue]
 
-from ...base import PLACEMENT
-from ...catalogue.features import TOKEN_VALUE_BITS, token
+from ...catalogue.features import PLACEMENT, TOKEN_VALUE_BITS, token
 from ...numeric.arrays import Floats
 from ...state import Saved, Tree
 from ..coordinates.basis import KINDS, Basis

@@ -83,7 +83,7 @@ def read(source: Source) -> Iterator[Event]:
             timeline = Timeline() if line.missed is None else timeline
         elif isinstance(line, CatalogueLine):
             timeline.add(line)
-        else:
+        elif isinstance(line, DecisionLine):
             for each in line.chosen:
                 if not (0 <= (each.outcome or 0) <= 1 and 0 < (each.propensity or 1) <= 1 + 1e-9):
                     raise source.refusal(number, "outcomes and propensities lie between 0 and 1")

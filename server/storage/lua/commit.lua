@@ -34,7 +34,8 @@ if mode == 'snapshot' then
   if hash_at(version) ~= hash or version < meta.snapshot_at or not is_new then return refuse() end
   if not has_catalogue and tonumber(ARGV[4]) > meta.snapshot_at then return refuse() end
   -- Trim only up to the snapshot before, so that a worker which is a little behind need not reload.
-  local base = meta.snapshot_at
+  -- After an erasure, the lessons of that user's decisions must go too.
+  local base = (meta.erased_at or 0) > meta.base and version or meta.snapshot_at
   set('base_hash', hash_at(base))
   call('LTRIM', LOG, whole(base - meta.base), -1)
   set('base', base)
@@ -55,7 +56,9 @@ elseif mode == 'repair' or mode == 'unlearn' then
 else
   if mode == 'create' and meta.format then return refuse() end
   if (meta.format or 0) > FORMAT or (meta.learner or 0) > LEARNER then return refuse() end
-  call('UNLINK', unpack(KEYS, 1, #KEYS - 2))
+  call('UNLINK', unpack(KEYS, 1, #KEYS - 2 - USER_KEYS)) -- a snapshot has no users to put in their place
+  set('oldest_user', call('EXISTS', USERS))
+  set('expires_at', meta.oldest_user)
   start_log()
   set('chain', hash)
   for _, name in ipairs({ 'removed_at', 'kept_from', 'kept_room', 'history_first', 'history_bytes',

@@ -85,6 +85,7 @@ function operations.Decide(given)
   call('ZADD', DUE, whole(now + terms.window_ms), id)
   if given.offer ~= '' then call('HSET', OFFERS, id, given.offer) end
   begin_grace(id)
+  add_note(given.note)
   set('decisions', meta.decisions + 1)
   return DONE
 end
@@ -95,10 +96,42 @@ function operations.Merge(given)
   local report = call('HGET', REPORTS, given.id) or NIL
   if record ~= given.record or report ~= given.before then return { record, report } end
   if given.after == report then return meta.head end
+  add_note(given.note)
+  if given.clicked ~= '' then keep_clicked(given.id, decided_at, given.clicked) end
   return receive(given.id, decided_at, record, report, given.after, given.is_stop)
 end
 
 function operations.Append(given)
+  add_note(given.note)
+  return append(given.entry)
+end
+
+function operations.ReadUser(given)
+  return { call('HGET', USES, given.mark) or '', call('HGET', SHOWN, given.mark) or '' }
+end
+
+function operations.Interact(given)
+  if given.key ~= '' and not is_new_interaction(given.key) then return STALE end
+  add_note(given.note)
+  for _, line in ipairs(given.lines) do keep(HISTORY, 'history', line) end
+  return append(given.entry)
+end
+
+function operations.EraseUser(given)
+  forget_user(given.mark)
+  set('erased_at', append(given.entry))
+  return meta.head
+end
+
+function operations.ReadClicked(given)
+  local decided_at = tonumber(call('ZSCORE', CLICKED_AT, given.id))
+  return decided_at and decided_at + terms.earnings_ms > now and call('HGET', CLICKED, given.id) or ''
+end
+
+function operations.Credit(given)
+  if call('HGET', CLICKED, given.id) ~= given.before then return STALE end
+  call('HSET', CLICKED, given.id, given.after)
+  keep(HISTORY, 'history', given.line)
   return append(given.entry)
 end
 
@@ -177,8 +210,7 @@ end
 -- Only a worker with the current settings may learn silences and close windows.
 local due = now
 if terms.version >= meta.barrier then
-  local grace_ends, window_closes = end_graces(), close_windows()
-  due = grace_ends and window_closes and math.min(grace_ends, window_closes) or grace_ends or window_closes
+  due = math.min(end_graces() or math.huge, close_windows() or math.huge, expire_users())
   if trim_history() then due = now end
 end
 save()
@@ -189,5 +221,6 @@ return Exchanged {
   version = meta.head,
   hash = meta.hash,
   snapshot_at = meta.snapshot_at,
-  due_in_ms = due and math.max(due - now, 0) or -1,
+  due_in_ms = due < math.huge and math.max(due - now, 0) or -1,
+  holds_erased = (meta.erased_at or 0) > meta.base and 1 or 0,
 }

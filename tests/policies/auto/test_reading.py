@@ -29,11 +29,11 @@ def test_estimates_are_right_at_every_position(reader):
         pass
     estimated, true = np.mean(pairs[-3_000:], 0)
     assert estimated == pytest.approx(true, rel=0.25)
-    if reading := player.model.reading:
+    if reading := player.model.reading():
         assert reading.reach == pytest.approx(world.reach, abs=0.1)
         assert reading.after_click == pytest.approx(reader.get("persistence", 0), abs=0.15)
     assert reading or not reader
-    assert snapshot.load(snapshot.dump(player.model)).reading == reading
+    assert snapshot.load(snapshot.dump(player.model)).reading() == reading
 
 
 def shallow(policy):
@@ -72,7 +72,7 @@ def test_it_makes_no_difference_which_reports_have_seen(tells):
         model.learn(decision, Feedback("m", 0, clicked=clicked, seen=seen if is_told else None))
     found = estimates(model)
     assert np.mean([found[each] for each in range(12)] / chances) == pytest.approx(1, abs=0.2)
-    assert model.curve.is_needed == (tells != "always")
+    assert model.audience.placements.curve(None).is_needed == (tells != "always")
 
 
 def test_a_published_policy_keeps_its_rule():

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from scipy.special import ndtr
 
 from c3bandit.policies.auto import C3UcbAuto
-from c3bandit.policies.base import FORECAST, PLACEMENT, Draw, Observation, Query
+from c3bandit.policies.base import Draw, Observation, Query
 from c3bandit.policies.catalogue.arms import Arms
-from c3bandit.policies.catalogue.features import tabulate
+from c3bandit.policies.catalogue.features import FORECAST, PLACEMENT, tabulate
 
 
 def test_a_forecast_is_an_offset_in_scoring_and_in_learning():

@@ -1,0 +1,1 @@
+"""What a click earns, learned from amounts that are rare, heavy-tailed and late."""
