@@ -10,6 +10,8 @@ from ..protocol.settings import EARNED
 from .base import Draw, Estimator, Observation
 from .behaviour import past
 from .behaviour.behaviour import Basket, Behaviour
+from .behaviour.blend import Blend
+from .feedback.clicks import clicked_in
 from .behaviour.newcomers import Newcomers
 from .behaviour.past import Past
 from .behaviour.signals import Pool
@@ -44,6 +46,7 @@ class Audience:
     def __init__(self) -> None:
         self.placements, self.behaviour = Placements(), Behaviour()
         self.newcomers, self.earnings = Newcomers(), Earnings()
+        self.blend = Blend()
 
     def interacted(
         self, request: Interaction, own: Past, draw: Draw, catalogue: Catalogue, settings: Settings
@@ -88,6 +91,10 @@ class Audience:
         if lesson.after and curve.is_due:
             decay = estimator.decay_in(context_of(decision, Arms.unpack(decision.context, is_context=True)))
             curve.revise(decay or 0.0)
+        if decision.visit and decision.visit.blend and decision.arms.signals and not clicked_in(lesson.before):
+            clicked, is_as_chosen = clicked_in(lesson.after), not (lesson.after and lesson.after.shown)
+            places = (at for at, each in enumerate(decision.arms.ids) if is_as_chosen and str(each) in clicked)
+            self.blend.learn(decision, *decision.visit.blend, next(places, None))
 
     def study(self, visit: Visit, news: Observation, version: int) -> None:
         if news.decisions > 0:

@@ -8,7 +8,7 @@ import numpy as np
 from ..protocol import Error, Observe, Recommend, Settings
 from ..protocol.settings import EARNED
 from .audience import Audience
-from .base import Draw
+from .base import Draw, Scores
 from .behaviour import explanation
 from .behaviour.behaviour import SHORTLIST, Shortlist
 from .behaviour.past import Past
@@ -56,12 +56,21 @@ class Guest:
         self.past, self._logged = (own, None) if isinstance(own, Past) else (Past(), own)
         self._mark, self.curve = mark_of(request.user), audience.placements.curve(request.placement)
         self._shortlist: Shortlist | None = None
+        self._blend: tuple[float, float] | None = None
         self._pool: Pool | None = None
         self._chosen = np.empty(0, np.intp)
         self.trial: int | None = None  # the row of a new item that the list should hold
         self.sample: Packed | None = (
             None  # one candidate with signals and one at random, to learn scales from
         )
+
+    def blended(self, scores: Scores, arms: Arms) -> Scores:
+        """The scores of a policy that adds to the forecast, with the say that it has earned."""
+        if self._shortlist is None or (examples := self._audience.behaviour.forecast.examples) == 0:
+            return scores
+        blend = self._audience.blend
+        self._blend = blend.say(examples), blend.usual
+        return blend.of(scores, arms, self._blend[0])
 
     def earnings(self, arms: Arms) -> tuple[Floats, Floats]:
         """What a click on each is expected to earn, and what it is ranked by."""
@@ -109,6 +118,7 @@ class Guest:
             {str(each): position for each, position in request.pin.items()} if request.pin else None,
             request.max_per,
             settings.ignore_features,
+            self._blend,
             shortlist.pack(pool.arms) if pool and shortlist and settings.random_rate else None,
         )
 

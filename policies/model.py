@@ -15,6 +15,7 @@ from ..protocol import Error, Feedback, Id, Interaction, Observe, Recommend, Set
 from ..protocol.errors import quote
 from ..protocol.items import Change
 from .audience import Audience, Erase, Interacted, context_of
+from .auto.learner import Learner
 from .base import Draw, Policy, Query, Scores
 from .behaviour.past import Past
 from .behaviour.users import Users, note_of, note_of_interaction
@@ -161,7 +162,8 @@ class Model:
         rule = self.policy.score if request.record else self.policy.exploit
 
         def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            return rule(self.estimator, Query(context, self._visible(arms), rows, draw, top, is_conjunctive))
+            found = rule(self.estimator, Query(context, self._visible(arms), rows, draw, top, is_conjunctive))
+            return guest.blended(found, arms) if guest and isinstance(self.estimator, Learner) else found
 
         unit = _unit(request)
         holdout = (

@@ -20,6 +20,7 @@ class Visit(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     pin: dict[str, int] | None = None
     max_per: dict[str, int] | None = None
     ignored: list[str] = []  # features
+    blend: tuple[float, float] | None = None  # the policy's say, and its usual part then
     shortlist: Packed | None = None  # under `random_rate`: all the candidates that had signals
 
 
