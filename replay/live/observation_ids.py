@@ -1,6 +1,7 @@
 """Ids under which a model remembers logged decisions, so that it learns each once."""
 
 import re
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -36,6 +37,8 @@ def _moment(time: float | str | None) -> tuple[list[int], list[int]]:
     text = str(time or "").lower()
     if re.fullmatch(r"\d{9,}(\.\d*)?", text):  # seconds since 1970, or finer
         return [], [int(text[:10].rstrip("."))]
+    if re.fullmatch(r"[3-5]\d{4}\.\d+", text):  # a spreadsheet's count of days
+        text = str(datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86_400)))
     clock = re.search(r"(\d\d?):(\d\d)", text)
     date = text[: clock.start()] if clock else text
     months = [number for number, name in enumerate(MONTHS, 1) if name in date]

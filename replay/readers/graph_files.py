@@ -66,7 +66,8 @@ def _graphml(file: DataFile) -> nx.Graph:
             if name in edge.attrib:
                 edge.insert(0, data := ElementTree.Element(f"{space}data", key=key["id"]))
                 data.text = edge.attrib.pop(name)
-    ElementTree.register_namespace("", space.strip("{}"))
+    for key in root.findall("{*}key[@for='all']"):  # or its default would be lost
+        key.set("for", "edge")
     return nx.parse_graphml(ElementTree.tostring(root, "unicode"), force_multigraph=True)
 
 

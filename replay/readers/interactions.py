@@ -1,6 +1,7 @@
 """What people did: a table of orders, views or ratings, and the baskets in it."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from .tables.times import Times
 VISIT_GAP_S = 1_800
 UNIQUE_ID_CHARS = 16  # a shorter id may be a counter that starts again in the next file
 
+_TYPE_CHARS = 64
 _AMOUNTS = ("click", "rating", "quantity")
 _NO_INTEREST = re.compile(
     r"impression|shown|remove|refund|\breturn(ed)?\b|cancel|dislike|skip|view.item.list"
@@ -116,10 +118,17 @@ class _Coder:
         self._parts.append(np.fromiter(map(self._cells.__getitem__, cells), np.int32, len(cells)))
 
     def labels(self, role: str) -> Labels:
-        codes, missing = defaultdict[str, int](count().__next__), ("",) if role == "item" else MISSING
-        texts = (str(cell).lower() if role == "type" else str(cell) for cell in self._cells)
+        codes, missing = (
+            defaultdict[str, int](count().__next__),
+            MISSING - {"na", "none"} if role == "item" else MISSING,
+        )
+        texts = map(_word if role == "type" else str, self._cells)
         places = np.array([-1 if text.lower() in missing else codes[text] for text in texts], np.int32)
         return Labels(places[np.concatenate(self._parts)], list(codes))
+
+
+def _word(cell: Any) -> str:
+    return unicodedata.normalize("NFKC", str(cell)).lower().rstrip(".")[:_TYPE_CHARS]
 
 
 def _kept(labels: Labels, keep: NDArray[np.bool_]) -> Labels:
@@ -132,7 +141,7 @@ def _kept(labels: Labels, keep: NDArray[np.bool_]) -> Labels:
 
 def _no_header(rows: list[list[str]]) -> list[str] | None:
     """Whole numbers are a user and an item, as in MovieLens; a rating and a time may follow."""
-    if not all(map(str.isdecimal, rows[0][:2])):
+    if not all(map(str.isdecimal, rows[0][:2])) or len(set(map(len, rows))) > 1:
         return None
     names = ["timestamp" if re.fullmatch(r"\d{9,}|\d{4}-\d\d-.*", cell) else "" for cell in rows[0][2:]]
     if names[:1] == [""]:

@@ -92,42 +92,49 @@ def _open(file: DataFile) -> tuple[Table, bool]:
         file = DataFile(hub, layout=file.layout, notes=file.notes, columns=file.columns)
     if found := graph_files.read(file):
         links, directed = found
-        grid, file.unit = of_records(lambda: enumerate(links, 1)), "link"
         if not links:
             raise file.refusal(0, "the network has no links")
-        is_mixed = "directed" in grid.names or not directed
-        return Table(file, grid, LINKS, _ENDS, _OPTIONAL if is_mixed else ["id"]), directed
-    table = read_table(file, LINKS, _ENDS, _OPTIONAL, _no_header)
-    says = table.grid.document.get("directed") is True or _SAYS_DIRECTED.search(table.grid.preamble.lower())
-    return table, bool(says)
+        grid, file.unit = of_records(lambda: enumerate(links, 1)), "link"
+        table = Table(file, grid, LINKS, _ENDS, _OPTIONAL)
+    else:
+        table = read_table(file, LINKS, _ENDS, _OPTIONAL, _no_header)
+        directed = table.grid.document.get("directed")
+    if directed is None:
+        return table, _SAYS_DIRECTED.search(table.grid.preamble.lower()) is not None
+    if "direction" in table.roles and not (directed and table.roles["direction"] == "directed"):
+        table.release("direction")  # the file lists each way that is open, whatever a street's sign says
+    return table, directed is True
 
 
 def _no_header(rows: list[list[str]]) -> list[str] | None:
-    """The first row is a link if it holds a number, or if a node of it comes again."""
-    first, later = rows[0], {cell for row in rows[1:] for cell in row[:2]}
-    if not (any(re.fullmatch(r"[-+\d.e]*\d", cell) for cell in first) or later & {*first[:2]}):
+    """The first row is a link if it holds a number or a node of it comes again. Only numbers may follow."""
+    (source, target, *rest), widths = rows[0], set(map(len, rows))
+    later, numbers = (
+        {cell for row in rows[1:] for cell in row[:2]},
+        [fraction(cell) > -np.inf for cell in rest],
+    )
+    if source.isdecimal() != target.isdecimal() or not all(numbers) or max(widths) > min(widths) + 1:
         return None
-    width = max(map(len, rows))
-    return ["source", "target", "weight", *(f"column {number + 1}" for number in range(3, width))][:width]
+    if not (source.isdecimal() or numbers or later & {source, target}):
+        return None
+    return [*_ENDS, "weight", *(f"column {number + 1}" for number in range(3, max(widths)))][: max(widths)]
 
 
 def _directions(table: Table) -> dict[int, bool]:
-    """Whether the link on each line is one-way. A `type` that says something else stays an attribute."""
+    """Whether the link on each line is one-way. A `type` that never says so stays an attribute."""
     if not (name := table.roles.get("direction")):
         return {}
+    pairs = (pair for block in table.blocks() for pair in zip(block.lines, block.cells(name), strict=True))
+    cells = {line: cell for line, cell in pairs if cell not in BLANKS}
     is_flag = re.search("directed|way", name, re.I) or "direction" in table.file.layout.column
-    ways = {}
-    for block in table.blocks():
-        for line, cell in zip(block.lines, block.cells(name), strict=True):
-            way = _WAYS.get(str(cell).lower(), fraction(cell) if is_flag else None)
-            if way in (0, 1):
-                ways[line] = bool(way)
-            elif cell not in BLANKS and is_flag:
-                raise table.misfit(line, "direction", cell, "directed or undirected, or true or false")
-            elif cell not in BLANKS:
-                table.release("direction")
-                return {}
-    return ways
+    if not (is_flag or any(str(cell).lower().endswith("directed") for cell in cells.values())):
+        table.release("direction")
+        return {}
+    ways = {line: _WAYS.get(str(cell).lower(), fraction(cell)) for line, cell in cells.items()}
+    for line, way in ways.items():
+        if way not in (0, 1):
+            raise table.misfit(line, "direction", cells[line], "directed or undirected, or true or false")
+    return {line: bool(way) for line, way in ways.items()}
 
 
 def _links(table: Table, features: Features | None) -> Iterator[tuple[int, Link]]:

@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from xxhash import xxh3_64_hexdigest as digest
 
 from ....protocol import Item
+from ..files import decode_line
 from .events import Event, Source
 
 Chance = Annotated[float, Meta(ge=0, le=1.001)]  # single precision may pass 1
@@ -42,22 +43,19 @@ class _Line(msgspec.Struct, frozen=True):
     time: str | float | None = field(name="Timestamp", default=None)
 
 
-_lines = msgspec.json.Decoder(_Line)
+_whole, _lines = msgspec.json.Decoder(msgspec.Raw), msgspec.json.Decoder(_Line)
 
 
 def read(source: Source) -> Iterator[Event]:
     others, torn, first_torn, actions, candidates = 0, 0, 0, None, []
     for number, text in source.lines("surrogateescape"):  # a line may be torn within a character
         try:
-            line = (
-                _Line() if text.lstrip().startswith("[") else _lines.decode(text)
-            )  # an array is a checkpoint
-            context = json.loads(bytes(line.c), object_pairs_hook=_joined)
-        except (ValueError, RecursionError) as error:
-            if isinstance(error, msgspec.ValidationError) and "`$." in str(error):
-                raise source.refusal(number, error) from None
+            is_object = bytes(_whole.decode(text)).startswith(b"{")  # a checkpoint is an array
+        except (ValueError, RecursionError):
             torn, first_torn = torn + 1, first_torn or number
             continue
+        line = decode_line(_lines, text, source, number) if is_object else _Line()
+        context = json.loads(bytes(line.c), object_pairs_hook=_joined)
         if not isinstance(context, dict):
             others += 1
             continue

@@ -9,7 +9,7 @@ import msgspec
 from . import dsjson, impressions, own_log
 from .events import Event, Source
 
-_HEAD_LINES = 20
+_HEAD_LINES = 100
 _MARKS = {
     own_log.read: re.compile(r'\A\s*(?=\{.*"type": ?"(decision|catalogue|gap)")(?=.*"format": ?\d)'),
     dsjson.read: re.compile(r'^\s*(\{.*)?"(_multi|_label_cost|_outcomes)" ?:', re.M),

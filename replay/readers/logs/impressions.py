@@ -16,11 +16,11 @@ from ....protocol.log import LOG_FORMAT, CatalogueLine
 from ..catalogue import items_of, open_items
 from ..files import DataFile
 from ..interactions import check_items
-from ..tables.cells import fraction
+from ..tables.cells import MISSING, fraction
 from ..tables.columns import Features
 from ..tables.grid import Block, Name
 from ..tables.roles import EVENTS, IMPRESSION_ROLES
-from ..tables.table import BLANKS, Table, is_among, read_table
+from ..tables.table import Table, is_among, read_table
 from .events import Event, Source
 
 ITEMS_BESIDE = "item_context.csv"  # the Open Bandit Dataset's
@@ -160,7 +160,7 @@ class _Reader:
                 if not (0 <= (position := fraction(place)) < 1e9 and position.is_integer()):
                     raise table.misfit(line, "position", place, "a whole number, counted from 0 or from 1")
                 position = int(position)
-            if chance not in BLANKS and not 0 < (propensity := fraction(chance)) <= 1:
+            if str(chance).lower() not in MISSING and not 0 < (propensity := fraction(chance)) <= 1:
                 raise table.misfit(line, "propensity", chance, "a chance above 0 and at most 1")
             if math.isnan(reward := fraction(click)):
                 raise table.misfit(line, "click", click, "a number, or true or false")

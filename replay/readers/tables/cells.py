@@ -9,32 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from .numbers import Number, read_number
+
 MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(not set)"))
 
-_SCALES = (
-    {"mg": 1e-3, "g": 1, "kg": 1e3, "oz": 28.349523125, "lb": 453.59237},
-    {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3, "in": 0.0254, "ft": 0.3048, "mi": 1609.344},
-    {"ml": 1, "cl": 10, "l": 1e3},
-    {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600},
-    {"kb": 1, "mb": 1e3, "gb": 1e6, "tb": 1e9},
-    {"bps": 1, "kbps": 1e3, "mbps": 1e6, "gbps": 1e9, "kbit/s": 1e3, "mbit/s": 1e6, "gbit/s": 1e9},
-    {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9},
-    {"w": 1, "kw": 1e3},
-    {"km/h": 1, "kph": 1, "mph": 1.609344},
-)
-UNITS = {unit: scale for scale in _SCALES for unit in scale}
-"""For each unit, the sizes of all that measure the same thing."""
-
-_SYMBOLS = {"$": "usd", "us$": "usd", "€": "eur", "£": "gbp"}
-_CURRENCY = (
-    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴₦₱円元]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK"
-    r"|HUF|RON|RUB|TRY|ZAR|KRW|SGD|HKD|AED|kr|zł|Kč|Rs|Rp)"
-)
-_AMOUNT = re.compile(
-    rf"(?P<sign>[-+−]?)(?:(?P<before>{_CURRENCY})\.? ?(?P<minus>[-−]?))?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '’](?=[0-9]))*)(?P<power>[eE][-+]?[0-9]{1,2}(?![0-9]))?"
-    r"(?:(?<=[.,])-)?(?P<gap> ?)(?P<after>[^\s\d.,+\-:;|()\[\]][^\s,;|]{0,11}?)?\.?"
-)
+_DIGITS = r"(0|[1-9]\d*)"
+_REAL = r"-?\d+\.\d+(e[-+]?\d+)?"
 _ENTRY = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s]+)""")
 
 
@@ -78,48 +58,23 @@ def _text(text: str) -> Reading:
         return Reading(Shape("boolean"), lower == "true")
     if (entries := _entries(text)) is not None:
         return _list(entries)
-    number = len(text) < 60 and _number(unicodedata.normalize("NFKC", text))
-    return number or Reading(Shape("code" if text.isdecimal() else "text"))
+    if len(text) < 60 and (number := read_number(unicodedata.normalize("NFKC", text))):
+        return _number(text, number)
+    if re.fullmatch(rf"{_REAL}((, ?| ){_REAL})+", text):
+        return _list(list(map(float, re.split(", ?| ", text))))
+    if re.fullmatch(rf"{_DIGITS}(, ?{_DIGITS})+", text):
+        return _list(re.split(", ?", text))
+    return Reading(Shape("code" if text.isdecimal() else "text"))
 
 
 _cached = lru_cache(65_536)(_text)
 
 
-def _locale(point: str, thousands: str) -> re.Pattern[str]:
-    """A leading zero makes a code, such as 007, and not a number. India groups digits in twos."""
-    grouped = (
-        rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
-    )
-    return re.compile(rf"(0|[1-9]\d*|{grouped}|(?=[{point}]\d))(?:[{point}](\d*))?")
-
-
-_LOCALES = _locale(".", ","), _locale(",", ".")
-
-
-def _number(text: str) -> Reading | None:
-    if not (found := _AMOUNT.fullmatch(text)):
-        return None
-    before, after, digits = found["before"] or "", found["after"] or "", found["digits"]
-    unit = after.lower() if after.lower() in UNITS or len(after) < 3 else after.lower().removesuffix("s")
-    is_known = bool(before or re.fullmatch(rf"|%|°[CF]?|{_CURRENCY}", after)) or unit in UNITS
-    if not (before or found["gap"]) and (not is_known or re.fullmatch("[A-Z]", after)):
-        return None  # 3XL and 5G are names
-    unit = " ".join(dict.fromkeys(_SYMBOLS.get(each, each) for each in (before.lower(), unit) if each))
-    sign = -1 if {found["sign"], found["minus"]} & {"-", "−"} else 1
-    point, comma = (
-        parts
-        and sign
-        * float(re.sub(r"\D", "", parts[1]) + f".{parts[2] or 0}{found['power'] or ''}")
-        / (100 if unit == "%" else 1)
-        for parts in (locale.fullmatch(digits) for locale in _LOCALES)
-    )
-    if point is None and comma is None:
-        return None
+def _number(text: str, number: Number) -> Reading:
+    point, comma, unit, is_known = number
     form = "comma" if point is None else "point" if comma is None else "whole" if point == comma else "either"
-    if form == "either" and "," in digits and before in ("$", "£"):
-        form = "point"
-    groups = "" if "," not in digits else "sure"
-    if groups and re.fullmatch(r"(0|[1-9]\d*)(,(0|[1-9]\d*))+", text):
+    groups = "sure" if "," in text else ""
+    if groups and re.fullmatch(rf"{_DIGITS}(,{_DIGITS})+", text):
         groups = "even" if re.fullmatch(r"\d{3}(,\d{3})+", text) else "loose"
     return Reading(Shape("number", form, unit, is_known, groups), point, comma)
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from ....protocol.errors import quote
 from ..files import DataFile
-from .cells import UNITS, Reading, Shape, fraction, read
+from .cells import Reading, Shape, fraction, read
 from .grid import Block, Name
+from .numbers import UNITS
 from .table import BLANKS, Table, is_among
 
 Path = tuple[str, ...]
@@ -18,7 +19,7 @@ Path = tuple[str, ...]
 _CODE = re.compile(r"(^| )(id|osmid|uu?id|zip|zipcode|postcode|code|sku|ean|upc|gtin|isbn|barcode|phone)$")
 _PROSE = re.compile(r"(^| )(name|title|label|note|description)$")
 _TAGS = re.compile(r"(^| )(ids|tags)$")
-_AMOUNT = re.compile(r"price|cost|amount|revenue|rating|weight|length|stock|quantity|capacity|latency")
+_AMOUNT = re.compile(r"price|\b(cost|amount|revenue|rating|weight|length|stock|quantity|capacity|latency)\b")
 _WHOLE = Shape("number", "whole")
 _DECLARED = {
     "token": "category",
@@ -90,6 +91,8 @@ class Column:
         if "gap" in forms:
             gaps = (shape for shape in lists if shape.form == "gap")
             raise self._refusal(gaps, "{cell} in {name} lacks some entries", "export the whole arrays")
+        if doubts := [shape for shape in numbers if shape.groups or self._is_amount]:
+            raise self._refusal(doubts, "{name} holds lists, but also {cell}", "give --tags or --number")
         if not forms or "text" in forms or _CODE.search(self._words):
             return "tags"
         usual = max(lists, key=lambda shape: shape.size and self.shapes[shape])
@@ -97,11 +100,7 @@ class Column:
         odd = [shape for shape in others if shape.kind != "list" or shape.size or "real" not in forms]
         if not odd:
             return "embedding"
-        if (
-            "real" in forms
-            or any(shape.form not in ("whole", "bare") for shape in numbers)
-            or self._is_amount
-        ):
+        if "real" in forms or any(shape.form not in ("whole", "bare") for shape in numbers):
             cause = f"{{name}} holds lists of {usual.size} numbers, but also {{cell}}"
             raise self._refusal(odd, cause, "correct the cell, or give --tags or --number")
         return "tags"
@@ -140,14 +139,15 @@ class Column:
         commas = [shape for shape in numbers if shape.groups]
         if len(self.marks) > 1:
             cause = "{cell} in {name} has a decimal comma, but other cells have a point"
-            raise self._refusal((each for each in commas if each.form == "comma"), cause, "write them alike")
+            raise self._refusal((each for each in numbers if each.form == "comma"), cause, "write them alike")
         if self.may_be_lists and (marks != {"comma"} or "point" in self.marks):
             raise self._refusal(
                 commas, "{cell} in {name} may be a number or a list", "give --number or --tags"
             )
         marks, open_ = self.marks or marks, [shape for shape in numbers if shape.form == "either"]
-        is_in_euros = any("eur" in shape.unit for shape in numbers)
-        if open_ and len(marks) != 1 and (marks or commas or is_continental or is_in_euros):
+        # With no other sign, 1.200 is a fraction, but not in euros or beside a plain 35.
+        is_odd = is_continental or any(each.unit == "eur" or each.form == "whole" for each in numbers)
+        if open_ and len(marks) != 1 and (marks or commas or is_odd):
             mend = "give --decimal point or --decimal comma"
             raise self._refusal(open_, "{cell} in {name} can be read two ways", mend)
         self._has_comma = marks == {"comma"}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from ....protocol.errors import quote
 
-BLOCK_ROWS = 1_024
+BLOCK_ROWS = 256  # larger blocks keep the garbage collector busy
 
 
 class Name(str):

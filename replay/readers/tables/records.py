@@ -40,6 +40,8 @@ def read_json(file: DataFile, fits: Fits) -> Grid:
             return grid
     rows = document = _decode(_any, "".join(line for _, line in _lines(file)), file, 0)
     if isinstance(document, dict):
+        if isinstance(inner := document.get("graph"), dict) and "edges" in inner:  # the JSON Graph Format
+            document = inner
         held = {key: each for key, each in document.items() if _is_rows(each)}
         key = next((key for key in (*_WRAPPERS, *held) if key in held), None)
         rows = held[key] if key and not fits(list(map(Name, document))) else [document]
@@ -90,7 +92,7 @@ def read_parquet(file: DataFile) -> Grid:
     def blocks() -> Iterator[Block]:
         with file.open() as (content, _):
             table, done = parquet.ParquetFile(content), 0
-            for batch in table.iter_batches(16 * BLOCK_ROWS):
+            for batch in table.iter_batches(64 * BLOCK_ROWS):
                 columns = (_fields((name,), _values(batch[name])) for name in batch.schema.names)
                 yield Block(range(done + 1, done + 1 + len(batch)), dict(chain.from_iterable(columns)))
                 file.progress((done := done + len(batch)) / table.metadata.num_rows)

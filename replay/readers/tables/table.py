@@ -146,23 +146,25 @@ class Table:
     def ids(self, block: Block, role: str, may_lack: bool = False) -> Sequence[Id]:
         """A role's cells as ids, which stay as typed. One that is lacking is ""."""
         cells = block.cells(self.roles.get(role))
-        if set(map(type, cells)) != {str}:
+        if not self.grid.delimiter:
             cells = [self._id(cell, role, line) for line, cell in zip(block.lines, cells, strict=True)]
-        distinct = {str(each) for each in set(cells) - {""}}
-        if distinct and role not in self._are_floats:  # pandas writes 12.0 in a column that has gaps
-            self._are_floats[role] = all(re.fullmatch(r"\d+\.0", each) for each in distinct)
-        if "" in cells and not may_lack:
+        if not may_lack and "" in cells:
             raise self.misfit(block.lines[cells.index("")], role, "", "filled in")
-        if max(map(len, distinct), default=0) > limits.ID_CHARS or "E+" in "".join(distinct):
-            for line, cell in zip(block.lines, map(str, cells), strict=True):
-                if len(cell) > limits.ID_CHARS:
-                    raise self.misfit(line, role, cell, f"an id of up to {limits.ID_CHARS} characters")
-                if _ROUNDED.fullmatch(cell):
-                    cause = f"a spreadsheet has rounded the {role} to {quote(cell)}; export it as text"
+        texts: Sequence[Any] = cells if self.grid.delimiter else list(map(str, cells))
+        if max(map(len, texts)) > limits.ID_CHARS or "E+" in "".join(texts):
+            for line, text in zip(block.lines, texts, strict=True):
+                if len(text) > limits.ID_CHARS:
+                    raise self.misfit(line, role, text, f"an id of up to {limits.ID_CHARS} characters")
+                if _ROUNDED.fullmatch(text):
+                    cause = f"a spreadsheet has rounded the {role} to {quote(text)}; export it as text"
                     raise self.file.refusal(line, cause)
-        return [str(cell).removesuffix(".0") for cell in cells] if self._are_floats.get(role) else cells
+        if role not in self._are_floats and any(texts):  # pandas writes 12.0 in a column that has gaps
+            self._are_floats[role] = all(re.fullmatch(r"|\d+\.0", text) for text in texts)
+        return [text.removesuffix(".0") for text in texts] if self._are_floats.get(role) else cells
 
     def _id(self, cell: Any, role: str, line: int) -> Id:
+        if isinstance(cell, str):
+            return cell
         if isinstance(cell, list | dict | bool):
             raise self.misfit(line, role, cell, "text or a whole number")
         cell = int(cell) if isinstance(cell, float) and cell.is_integer() else cell

@@ -84,7 +84,8 @@ def _scaled(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         spelled = (
             re.sub(r"(....)(..)(..)(..)(..)(..).*", r"\1-\2-\3 \4:\5:\6", f"{n:.0f}000000") for n in numbers
         )
-        return np.array([_read(each)[0] for each in spelled])
+        if not np.isnan(dates := np.array([_read(each)[0] for each in spelled])).any():
+            return dates
     for _ in range(3):
         numbers = np.where(numbers > 1e11, numbers / 1e3, numbers)
     return numbers

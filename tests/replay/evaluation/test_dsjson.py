@@ -100,7 +100,7 @@ def test_a_bad_line_is_named(source, line, cause):
 
 
 def test_checkpoints_and_torn_lines_are_left_out_with_a_note(source):
-    log = source('0.5], "c": 1}', [{"offset": 5}], single(), '{"c": {"_mul', single())
+    log = source('0.5], "c": 1}', [{"offset": 5}], single(), '{"a": [1, {"c": {"_mul', single())
     log.path.write_bytes(log.path.read_bytes() + '{"c": {"town": "ü'.encode()[:-1])
     assert [event.line for event in read_log(log)] == [3, 5]
     assert [note.partition(": ")[2] for note in log.notes] == ["1", "3, from line 1 on"]

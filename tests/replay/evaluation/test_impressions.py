@@ -171,7 +171,13 @@ def test_a_date_that_a_spreadsheet_respelled_keeps_its_id(source):
     def id_at(time):
         return ids(source(f"decision_id,timestamp,item_id,click\n1,{time},a,0\n"))[0]
 
-    spellings = ["2026-01-13T14:05:30Z", "13/01/2026 14:05", "1/13/26 2:05 PM", "13 Jan 2026 14:05:30"]
+    spellings = [
+        "2026-01-13T14:05:30Z",
+        "13/01/2026 14:05",
+        "1/13/26 2:05 PM",
+        "13 Jan 2026 14:05:30",
+        46035.587,
+    ]
     assert len(set(map(id_at, spellings))) == 1
     assert id_at(spellings[0]) not in map(id_at, ["2026-01-14T14:05:30Z", "2026-01-13T02:05:30Z"])
 

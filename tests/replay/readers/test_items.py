@@ -43,6 +43,10 @@ def column(saved):
         (["1480.5 km", "12km", "500 m"], [1480.5, 12, 0.5]),
         (["1 day", "3 days"], [1, 3]),
         (["85 m²", "40 m²"], [85, 40]),
+        (["5000mAh", "3000mAh"], [5000, 3000]),
+        (["$1.5M", "$950K", "$7"], [1.5e6, 950e3, 7]),
+        (["0.5,1.5", "2.0 3.0"], [[0.5, 1.5], [2, 3]]),
+        (["1,2,3", "4"], [["1", "2", "3"], ["4"]]),
         (["TRUE", "false"], [True, False]),
         (["[0.5, 1]", "[ 2.  -3e-01\n ]", "array([4., 5.], dtype=float32)"], [[0.5, 1], [2, -0.3], [4, 5]]),
         (["[np.float64(0.5), np.float64(1.0)]", "(2.0, 3.0)", "[]"], [[0.5, 1], [2, 3], None]),
@@ -66,6 +70,7 @@ def test_a_column_is_read_as_a_whole(column, cells, values):
         ["38", "L", "XL"],
         ["4G", "5G"],
         ["2XL", "3XL"],
+        ["1st", "21st"],
         ["32A", "34B"],
         ["3 Musketeers", "12 Monkeys"],
         ["2026-01-13", "2026-01-14"],
@@ -88,6 +93,8 @@ def test_the_rest_of_the_file_tells_the_marks(column):
     ("cells", "file", "cause", "option", "values"),
     [
         (["5", "1,234"], {}, "line 3: '1,234' .*two ways.*--decimal", {"decimal": "point"}, [5, 1234]),
+        (["1.200", "35"], {}, "two ways", {"decimal": "comma"}, [1200, 35]),
+        (["1,2,3", "4,5"], {}, "line 3: .*lists, but also", {"tags": ["x"]}, [["1", "2", "3"], ["4", "5"]]),
         (["1.200"], {"delimiter": ";"}, "two ways", {"decimal": "comma"}, [1200]),
         (
             ["38,40", "42"],
