@@ -221,10 +221,10 @@ def _interactions(table: Table) -> Interactions:
 def _amounts(table: Table, block: Block, role: str) -> NDArray[np.float32]:
     cells = block.cells(table.roles[role])
     try:
-        return np.array(cells, np.float32)
-    except (ValueError, TypeError):
-        values = np.array(list(map(fraction, cells)), np.float32)
+        values = np.array(cells, float)
+    except (ValueError, TypeError, OverflowError):
+        values = np.array(list(map(fraction, cells)))
     if role == "click" and np.isnan(values).any():
         at = int(np.isnan(values).argmax())
         raise table.misfit(block.lines[at], role, cells[at], "a number, or true or false")
-    return values
+    return values.clip(-2, 2).astype(np.float32)

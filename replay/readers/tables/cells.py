@@ -11,7 +11,9 @@ import msgspec
 
 from .numbers import Number, read_number
 
-MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(not set)"))
+MISSING = frozenset(
+    ("", "-", "—", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(not set)")
+)
 
 _DIGITS = r"(0|[1-9]\d*)"
 _REAL = r"-?\d+\.\d+(e[-+]?\d+)?"
@@ -24,7 +26,8 @@ class Shape(NamedTuple):
     kind: Literal["missing", "number", "code", "boolean", "list", "nested", "text"]
     form: str = ""
     """Of a number: `bare` in JSON or Parquet, `whole`, or its decimal mark: `point`, `comma` or `either`.
-    Of a list: whether its entries are `whole`, `real` or `text`, or it has a `gap`."""
+    Of a list: whether its entries are `whole`, `real` or `text`, or it has a `gap`.
+    Of text: `figures`, if it has any."""
     unit: str = ""
     is_known: bool = True  # whether the unit is
     groups: Literal["", "sure", "loose", "even"] = ""
@@ -64,7 +67,9 @@ def _text(text: str) -> Reading:
         return _list(list(map(float, re.split(", ?| ", text))))
     if re.fullmatch(rf"{_DIGITS}(, ?{_DIGITS})+", text):
         return _list(re.split(", ?", text))
-    return Reading(Shape("code" if text.isdecimal() else "text"))
+    if text.isdecimal():
+        return Reading(Shape("code"))
+    return Reading(Shape("text", "figures" if re.search(r"\d", text) else ""))
 
 
 _cached = lru_cache(65_536)(_text)

@@ -1,6 +1,7 @@
 """Turns columns into features. Each column is read as a whole, and in the light of the others."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +21,8 @@ _CODE = re.compile(r"(^| )(id|osmid|uu?id|zip|zipcode|postcode|code|sku|ean|upc|
 _PROSE = re.compile(r"(^| )(name|title|label|note|description)$")
 _TAGS = re.compile(r"(^| )(ids|tags)$")
 _AMOUNT = re.compile(r"price|\b(cost|amount|revenue|rating|weight|length|stock|quantity|capacity|latency)\b")
-_WHOLE = Shape("number", "whole")
+_PRICE = re.compile(r"price$|\b(cost|amount)$")
+_WHOLE, _FIGURES = Shape("number", "whole"), Shape("text", "figures")
 _DECLARED = {
     "token": "category",
     "string": "category",
@@ -62,10 +64,9 @@ class Column:
 
     def _refusal(self, shapes: Iterable[Shape], cause: str, mend: str) -> Exception:
         line, cell = min((self._first[shape] for shape in shapes), key=lambda first: first[0])
-        cause = re.sub(
-            "{cell}|{name}", lambda found: quote(cell if found[0] == "{cell}" else str(self.name)), cause
-        )
-        return self._file.refusal(line, f"{cause}; {mend}, or name the column with --text or --ignore")
+        told = {"{cell}": quote(cell), "{name}": self.name.quoted, "NAME": shlex.quote(self.name[:80])}
+        message = f"{cause}; {mend}, --text NAME or --ignore NAME"
+        return self._file.refusal(line, re.sub("{cell}|{name}|NAME", lambda found: told[found[0]], message))
 
     def settle_type(self, are_quotes_codes: bool) -> None:
         numbers = self._of("number")
@@ -80,6 +81,9 @@ class Column:
             self.type = self._list_type()
         elif self._of("boolean") and len(self._of("boolean", "missing")) == len(self.shapes):
             self.type = "boolean"
+        elif _PRICE.search(self._words) and _FIGURES in self.shapes:
+            mend = "correct it, or give --number NAME to take such cells as empty"
+            raise self._refusal([_FIGURES], "{name} holds {cell}, which is not one amount", mend)
         elif not numbers or _CODE.search(self._words) or (are_quotes_codes and numbers == [_WHOLE]):
             self.type = "category"
         else:
@@ -90,9 +94,13 @@ class Column:
         forms = {shape.form for shape in lists if shape.size or shape.form == "text"}
         if "gap" in forms:
             gaps = (shape for shape in lists if shape.form == "gap")
-            raise self._refusal(gaps, "{cell} in {name} lacks some entries", "export the whole arrays")
+            raise self._refusal(
+                gaps, "{cell} in {name} lacks some entries", "export whole arrays, or give --tags NAME"
+            )
         if doubts := [shape for shape in numbers if shape.groups or self._is_amount]:
-            raise self._refusal(doubts, "{name} holds lists, but also {cell}", "give --tags or --number")
+            raise self._refusal(
+                doubts, "{name} holds lists, but also {cell}", "give --tags NAME, --number NAME"
+            )
         if not forms or "text" in forms or _CODE.search(self._words):
             return "tags"
         usual = max(lists, key=lambda shape: shape.size and self.shapes[shape])
@@ -102,7 +110,7 @@ class Column:
             return "embedding"
         if "real" in forms or any(shape.form not in ("whole", "bare") for shape in numbers):
             cause = f"{{name}} holds lists of {usual.size} numbers, but also {{cell}}"
-            raise self._refusal(odd, cause, "correct the cell, or give --tags or --number")
+            raise self._refusal(odd, cause, "correct it, or give --tags NAME, --number NAME")
         return "tags"
 
     @property
@@ -117,7 +125,7 @@ class Column:
         if _PROSE.search(self._words) and (words or any(shape.unit for shape in numbers)):
             return "category"
         if 0 < in_words < sum(self.shapes[shape] for shape in {*numbers} - {*words}):
-            mend = "correct the cell, or give --number to take such cells as empty, or --tags"
+            mend = "correct it, or give --number NAME to take such cells as empty"
             raise self._refusal(words, "{name} holds numbers, but also {cell}", mend)
         return "category" if words or self._of("code") else "number"
 
@@ -139,16 +147,19 @@ class Column:
         commas = [shape for shape in numbers if shape.groups]
         if len(self.marks) > 1:
             cause = "{cell} in {name} has a decimal comma, but other cells have a point"
-            raise self._refusal((each for each in numbers if each.form == "comma"), cause, "write them alike")
-        if self.may_be_lists and (marks != {"comma"} or "point" in self.marks):
             raise self._refusal(
-                commas, "{cell} in {name} may be a number or a list", "give --number or --tags"
+                (each for each in numbers if each.form == "comma"),
+                cause,
+                "write them alike, or give --tags NAME",
             )
+        if self.may_be_lists and (marks != {"comma"} or "point" in self.marks):
+            cause = "{cell} in {name} may be a number or a list"
+            raise self._refusal(commas, cause, "give --number NAME, --tags NAME")
         marks, open_ = self.marks or marks, [shape for shape in numbers if shape.form == "either"]
         # With no other sign, 1.200 is a fraction, but not in euros or beside a plain 35.
         is_odd = is_continental or any(each.unit == "eur" or each.form == "whole" for each in numbers)
         if open_ and len(marks) != 1 and (marks or commas or is_odd):
-            mend = "give --decimal point or --decimal comma"
+            mend = "give --decimal point, --decimal comma"
             raise self._refusal(open_, "{cell} in {name} can be read two ways", mend)
         self._has_comma = marks == {"comma"}
 
@@ -159,7 +170,7 @@ class Column:
         alike = {"", self._unit, *UNITS.get(self._unit, ())}
         if not self._told and (odd := [shape for shape in numbers if shape.unit not in alike]):
             cause = f"{{name}} is mostly in {self._unit}, but holds {{cell}}"
-            raise self._refusal(odd, cause, "convert it, or give --number to drop the units")
+            raise self._refusal(odd, cause, "convert it, or give --number NAME to drop the units")
 
     def __str__(self) -> str:
         return self.type + f" ({self._unit})" * (self._unit not in ("", "%"))
@@ -231,10 +242,8 @@ class Features:
         has_bare = any(Shape("number", "bare") in each.shapes for each in columns)
         for column in columns:
             column.settle_type(keeps_json and has_bare)
-        numbers, is_continental = (
-            [each for each in columns if each.type == "number"],
-            table.grid.delimiter == ";",
-        )
+        numbers = [each for each in columns if each.type == "number"]
+        is_continental = table.grid.delimiter == ";"
         marks = {mark for each in numbers if not each.may_be_lists for mark in each.marks}
         if not marks and is_continental:  # spreadsheets save semicolons where the comma is the decimal mark
             marks = {mark for each in numbers for mark in each.marks} & {"comma"}
@@ -251,9 +260,7 @@ class Features:
             if path := self.paths.get(name):
                 value_of, (*outer, key) = self._columns[name].value, path
                 for row, cell in zip(rows, cells, strict=True):
-                    if cell != "" and (
-                        (value := value_of(cell)) is not None or (cell is None and self._keeps_null)
-                    ):
+                    if (value := value_of(cell)) is not None or (cell is None and self._keeps_null):
                         for step in outer:
                             row = row.setdefault(step, {})
                         row[key] = value

@@ -17,10 +17,17 @@ from .grid import BLOCK_ROWS, Block, Fits, Grid, Name
 Guess = Callable[[list[list[str]]], list[str] | None]
 """Names the columns of a file with no header from its first rows, if these leave no doubt."""
 
+Head = dict[int, str]
+"""The first lines that are not blank, by their place from 0."""
+
+Found = tuple[int, str, list[str]]
+"""The place of a header or a first row, its delimiter, and the columns' names."""
+
 _DELIMITERS = ("\t", ",", ";", "|", "::", " ")
 _HEAD_LINES = 200
-_MARK = re.compile(r"\s*(#|%|//|```|[-+=|: ]*--[-+=|: ]*$)")  # starts a comment, a fence or a ruled line
-_COMMENT = re.compile(r"\s*((#+|%+|//)(\s|$)|[-+=|: ]*--)")  # unlike #1001, which may be an id
+_RULE = r"[-+=|: ]*--[-+=|: ]*$"
+_MARK = re.compile(rf"\s*(#|%|//|```|{_RULE})")  # may start a comment
+_COMMENT = re.compile(rf"\s*((#+|%+|//)(\s|$)|{_RULE})")  # surely does, unlike #1001
 _ODD_STARTS = frozenset("#%/`-+=|: \ufeff")
 _TYPE = r"(token|float)(_seq)?|id|(string|text|u?int|integer|long|double|float|bool|boolean|date|datetime)\d*"
 _TYPED_NAME = re.compile(rf"(?P<name>.*?):(?P<type>{_TYPE})(?P<array>\[\])?(\(.*\))?", re.I)
@@ -31,15 +38,14 @@ csv.field_size_limit(2**24)
 
 def read(file: DataFile, fits: Fits, guess: Guess | None) -> Grid | None:
     """None if no line is the header."""
-    head = {at: line[:100_000] for at, line in enumerate(islice(file.text(), _HEAD_LINES)) if line.strip()}
-    if not head:
+    first = next((number for number, line in file.lines() if not _COMMENT.match(line)), 0)
+    lines = enumerate(islice(file.text(), first + _HEAD_LINES))
+    if not (head := {at: line[:100_000] for at, line in lines if line.strip()}):
         raise file.refusal(0, "the file is empty")
-    first = next((at for at in head if not _COMMENT.match(head[at])), 0)
-    # A title is made of words too, so spaces part a header only at the top, and if nothing else does.
-    found = not file.layout.names and (
-        _header(head, _DELIMITERS[:-1], fits) or _header(head, " ", fits, first)
-    )
-    if found:
+    # A title is made of words too, so spaces part a header only at the top, and if nothing else could.
+    top = {at: line for at, line in head.items() if at < first and not re.search(r"[,;|]|\S\t", line)}
+    found = _header(head, head, _DELIMITERS[:-1], fits) or _header(top, head, " ", fits)
+    if found and not file.layout.names:
         at, delimiter, header = found
         skipped = at + 1
         if len(header) > 1 and all(map(_TYPE_CELL.fullmatch, _cells(head.get(skipped, "?"), delimiter))):
@@ -49,8 +55,7 @@ def read(file: DataFile, fits: Fits, guess: Guess | None) -> Grid | None:
     else:
         return None
     preamble = "".join(head[at] for at in head if at < skipped)
-    has_comments = "#" in preamble[:1] and not head.get(skipped, "").startswith("#")
-    rows = _Rows(file, delimiter, header, skipped, has_comments or delimiter == " ")
+    rows = _Rows(file, delimiter, header, skipped, head)
     return Grid(rows.names, rows.blocks, delimiter, found[0] + 1, preamble)
 
 
@@ -80,23 +85,19 @@ def _names(header: list[str]) -> list[Name]:
     return names
 
 
-def _header(
-    head: dict[int, str], delimiters: Iterable[str], fits: Fits, last: int = _HEAD_LINES
-) -> tuple[int, str, list[str]] | None:
-    """The first line that names the needed columns, unless a wider one follows an empty row.
+def _header(lines: Head, head: Head, delimiters: Iterable[str], fits: Fits) -> Found | None:
+    """The first of the lines that names the needed columns, unless it is a title above a wider one.
 
     It may be a comment, if the rows follow at once.
     """
     found = None
-    for at, line in head.items():
-        above, below = head.get(at - 1, ""), head.get(at + 1, "")
-        if at > last or (found and re.search(r"\w", above)):
+    for at, line in lines.items():
+        above, below, is_comment = head.get(at - 1, ""), head.get(at + 1, ""), _COMMENT.match(line)
+        if found and re.search(r"\w", above) and (_filled(found[2]) > 1 or at > found[0] + 1):
             continue
-        for delimiter in delimiters:
-            cells = _cells(line.lstrip("#% ") if _COMMENT.match(line) else line.lstrip("#"), delimiter)
-            if _COMMENT.match(line) and (
-                _COMMENT.match(below) or len(_cells(below, delimiter)) != len(cells)
-            ):
+        for delimiter in () if is_comment and _COMMENT.match(below) else delimiters:
+            cells = _cells(line.lstrip("#% " if is_comment else "#"), delimiter)
+            if is_comment and len(_cells(below, delimiter)) != len(cells):
                 continue
             if any(map(str.isdecimal, cells)) and _filled(_cells(above, delimiter)) >= _filled(cells):
                 continue  # a row of a table whose header was not recognised
@@ -109,9 +110,7 @@ def _filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _no_header(
-    file: DataFile, head: dict[int, str], guess: Guess | None
-) -> tuple[int, str, list[str]] | None:
+def _no_header(file: DataFile, head: Head, guess: Guess | None) -> Found | None:
     names = file.layout.names
     lines = {at: line for at, line in head.items() if not (_COMMENT if names else _MARK).match(line)}
     if not lines:
@@ -132,15 +131,16 @@ def _no_header(
 
 
 class _Rows:
-    def __init__(
-        self, file: DataFile, delimiter: str, header: list[str], skipped: int, has_comments: bool
-    ) -> None:
-        """With `has_comments`, a line that starts with # is one even if it has the cells of a row."""
-        self._has_comments = has_comments
+    def __init__(self, file: DataFile, delimiter: str, header: list[str], skipped: int, head: Head) -> None:
         self._file, self._delimiter, self._header, self._skipped = file, delimiter, header, skipped
         self.names = _names(header)
         self._quoting = csv.QUOTE_NONE if file.layout.quotes == "text" else csv.QUOTE_MINIMAL
         self._comments = 0
+        top, first_row = next(iter(head.values())), head.get(skipped, "")
+        self._has_comments = delimiter == " " or (top.startswith("#") and not first_row.startswith("#"))
+        is_spaced = f"{delimiter} " in head.get(skipped - 1, first_row)
+        # Prose has commas too, but with a space after them.
+        self._parting = re.compile(re.escape(delimiter.replace("::", "\t")) + "(?! )" * (not is_spaced))
 
     def blocks(self) -> Iterator[Block]:
         lines, first, self._comments = islice(self._file.text(), self._skipped, None), self._skipped + 1, 0
@@ -195,15 +195,16 @@ class _Rows:
     def _is_comment(self, line: str) -> bool:
         if not _MARK.match(line):
             return False
-        is_short = len(_cells(line, self._delimiter)) != len(self.names)
-        return is_short or self._has_comments or bool(_COMMENT.match(line))
+        if self._has_comments or _COMMENT.match(line):
+            return True
+        return not re.match(r"#\d", line) and len(_cells(line, self._delimiter)) != len(self.names)
 
     def _split(self, lines: Iterator[str], line: str, number: int) -> tuple[list[str], int]:
         """A row's cells, and how many lines it takes."""
         reader = _reader(lines, self._delimiter, strict=True, quoting=self._quoting)
         try:
             cells = next(reader)
-            if reader.line_num == 1 or self._file.layout.quotes == "csv" or not self._holds_rows(cells):
+            if self._file.layout.quotes == "csv" or not self._swallows(cells, line, reader.line_num):
                 return [cell.strip() for cell in cells], reader.line_num
         except csv.Error:
             pass
@@ -215,12 +216,13 @@ class _Rows:
             )
         return _cells(line, self._delimiter, quoting=csv.QUOTE_NONE), 1  # tabs seldom come with quoting
 
-    def _holds_rows(self, cells: list[str]) -> bool:
-        """Whether a cell of several lines is really some rows, between two stray quotation marks."""
+    def _swallows(self, cells: list[str], line: str, spanned: int) -> bool:
+        """Whether a quoted cell is really several cells or rows, between two stray quotation marks."""
         last = len(self.names) - 1
-        delimiter = re.escape(self._delimiter.replace("::", "\t")) + "(?! )"  # in prose, a space follows
+        if spanned == 1:
+            return self._delimiter == "\t" and len(cells) <= last == line.count("\t")
         for at, cell in enumerate(cells):
-            counts = [len(re.findall(delimiter, line)) for line in cell.split("\n")]
+            counts = [len(self._parting.findall(part)) for part in cell.split("\n")]
             if len(counts) > 1 and ((counts[0], counts[-1]) == (last - at, at) or last in counts[1:-1]):
                 return True
-        return len(cells) <= last and self._delimiter not in ",;"
+        return len(cells) <= last or any(cells[last + 1 :])

@@ -21,9 +21,9 @@ UNITS = {unit: scale for scale in _SCALES for unit in scale}
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 _SYMBOLS = {"$": "usd", "us$": "usd", "€": "eur", "£": "gbp"}
 _CURRENCY = (
-    r"(?:[A-Z]{0,2}[$¢-¥₠-⃀฿円元]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|ISK|PLN|CZK|HUF"
-    r"|RON|BGN|RUB|UAH|TRY|ILS|AED|SAR|EGP|ZAR|NGN|KES|PKR|KRW|SGD|HKD|TWD|THB|VND|IDR|MYR|PHP|ARS|CLP|COP"
-    r"|[kK]r|zł|Kč|Rs|Rp|RM)"
+    r"(?:(?:[A-Z]{1,2} ?)?[$¢-¥₠-⃀฿円元]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|ISK"
+    r"|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|ILS|AED|SAR|EGP|ZAR|NGN|KES|PKR|KRW|SGD|HKD|TWD|THB|VND|IDR|MYR"
+    r"|PHP|ARS|CLP|COP|[kK]r|zł|Kč|Rs|Rp|RM)"
 )
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+−]?)(?:(?P<before>{_CURRENCY})\.? ?(?P<minus>[-−]?))?"
@@ -65,7 +65,9 @@ def read_number(text: str) -> Number | None:
     )
     if not (is_known or found["gap"] or _MAY_BE_JOINED.fullmatch(after)):
         return None
-    unit = " ".join(dict.fromkeys(_SYMBOLS.get(each, each) for each in (before.lower(), unit) if each))
+    unit = " ".join(
+        dict.fromkeys(_SYMBOLS.get(each, each) for each in (before.lower().replace(" ", ""), unit) if each)
+    )
 
     def value(locale: re.Pattern[str]) -> float | None:
         if not (parts := locale.fullmatch(digits)):

@@ -150,7 +150,7 @@ class Table:
             cells = [self._id(cell, role, line) for line, cell in zip(block.lines, cells, strict=True)]
         if not may_lack and "" in cells:
             raise self.misfit(block.lines[cells.index("")], role, "", "filled in")
-        texts: Sequence[Any] = cells if self.grid.delimiter else list(map(str, cells))
+        texts: Any = cells if self.grid.delimiter else list(map(str, cells))
         if max(map(len, texts)) > limits.ID_CHARS or "E+" in "".join(texts):
             for line, text in zip(block.lines, texts, strict=True):
                 if len(text) > limits.ID_CHARS:

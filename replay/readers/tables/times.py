@@ -46,7 +46,7 @@ class Times:
             cells = [f"{date} {time}" if _CLOCK.match(str(time)) else time for date, time in pairs]
         try:
             both = np.broadcast_to(_scaled(np.array(cells, float)), (2, len(cells)))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             readings = {cell: _read(cell) for cell in set(map(str, cells))}
             both = np.array([readings[str(cell)] for cell in cells]).T
             self._are_numbers &= not any(re.search(r"[/: ]|\d-", cell) for cell in readings)

@@ -31,7 +31,7 @@ def column(saved):
     [
         (["1", "-2.5", "1e3", "", "N/A", "１２"], [1, -2.5, 1000, None, None, 12]),
         (["19,90", "1.234,5", "1,234"], [19.9, 1234.5, 1.234]),
-        (["1,234.5", "1,234", "$7", "-$2", "3 USD"], [1234.5, 1234, 7, -2, 3]),
+        (["1,234.5", "1,234", "$7", "-$2", "US $3"], [1234.5, 1234, 7, -2, 3]),
         (["1 234,50 €", "EUR 7", "12,- €"], [1234.5, 7, 12]),
         (["$1,200", "$35"], [1200, 35]),
         (["R$ 19,90", "R$ 1.200,00"], [19.9, 1200]),
@@ -113,6 +113,7 @@ def test_the_rest_of_the_file_tells_the_marks(column):
             {"number": ["x"]},
             [1, 2, None],
         ),
+        (["$5 - $9"], {"name": "price"}, "not one amount.*--text price", {"text": ["price"]}, ["$5 - $9"]),
         (["$5", "$6", "7 €"], {}, "line 4: .*mostly in usd.*--ignore", {"ignore": ["x"]}, [None] * 3),
         (["[0.5 1.5]", "[0.5]"], {}, "line 3: .*lists of 2 numbers", {"ignore": ["x"]}, [None] * 2),
         (["[0.5 ... 1.5]"], {}, "line 2: .*lacks some entries", {"ignore": ["x"]}, [None]),
@@ -145,6 +146,10 @@ def test_ids_stay_as_typed_and_codes_are_categories(saved):
     assert read_items(file)[0] == Item("007", {"brandId": "12", "size": "38", "zip": "10115", "price": 5})
     assert file.columns["SKU"] == ("the id", "007")
     assert (file.columns["size"], file.columns["price"]) == (("category", "38"), ("number", 5))
+
+
+def test_a_title_that_could_name_the_id_is_no_header(saved):
+    assert read_items(saved("Product ID\nsku,km\na,1\n")) == [Item("a", {"km": 1})]
 
 
 def test_a_header_may_declare_types(saved):
@@ -207,7 +212,7 @@ def test_rows_of_one_id_are_joined(saved):
     ("text", "cause"),
     [
         ("id,x\n", "no items"),
-        ("name,x\na,1\n", "--column id=NAME"),
+        ("Item Name,x\na,1\n", "--column id=NAME"),
         ("sku,product_id\na,1\n", "'sku' and 'product_id' could each be the id"),
         (f"id\na\n{'b' * 257}\n", "line 3: .*256 characters"),
         ('{"id": 1}\n{"x": 1}\n', "line 2: 'id' must be filled in"),

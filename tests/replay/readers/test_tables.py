@@ -43,6 +43,7 @@ def rows(file):
         'note\tuser_id\titem_id\n"two\nlines"\t007\tNA\n\t7\tb c\n',
         'user_id item_id\n007   NA\n7 "b c"\n',
         '# user and item, "exported"\n// today\nuser,item\n# 1,2\n007,NA\n#note\n7,b c\n% end\n',
+        "# a long licence\n" * 300 + CLEAN,
         "#user\titem\n007\tNA\n7\tb c\n",
         "```csv\n| user | item |\n|---|---|\n| 007 | NA |\n| 7 | b c |\n```\n",
         "user_id:token\titem_id:token\n007\tNA\n7\tb c\n",
@@ -53,7 +54,7 @@ def rows(file):
         '{"count": 2, "orders": [{"user": "007", "item": "NA"}, {"user": "7", "item": "b c"}]}',
         *(each.compress(CLEAN.encode()) for each in (gzip, bz2, lzma)),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_table_as_people_save_it(saved, content):
     assert rows(saved(content)) == ROWS
@@ -75,7 +76,8 @@ def test_options_name_the_columns_and_their_roles(saved):
 
 
 def test_an_id_may_start_with_a_hash(saved):
-    assert rows(saved("user,item\n#1001,a\n")) == [("#1001", "a")]
+    assert rows(saved('user,note,item\n#1001,"two\nlines",a\n')) == [("#1001", "a")]
+    assert rows(saved("--9e1,a\n", names=["user", "item"])) == [("--9e1", "a")]
 
 
 @pytest.mark.parametrize(
@@ -89,8 +91,15 @@ def test_quotes_between_tabs_are_text_unless_they_enclose_a_cell(saved, items):
         assert rows(saved(text)) == [("u", item) for item in items]
 
 
-def test_stray_quotes_between_commas_swallow_no_rows(saved):
-    text = 'user,item,price\nu,"open,1\nu,b,2\nu,12",3\n'
+def test_stray_quotes_between_tabs_swallow_no_cells(saved):
+    assert rows(saved('note\tuser\titem\tsize\n"A\tu\t12"\t3\n')) == [("u", '12"')]
+
+
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_stray_quotes_between_commas_swallow_no_rows(saved, comma):
+    with pytest.raises(Error, match="line 2: a quotation mark"):
+        rows(saved('user,item,price\nu,"open,1\nu,b,12"\n'.replace(",", comma)))
+    text = 'user,item,price\nu,"open,1\nu,b,2\nu,12",3\n'.replace(",", comma)
     with pytest.raises(Error, match=r"line 2: .*--quotes text"):
         rows(saved(text))
     assert [item for _, item in rows(saved(text, quotes="text"))] == ['"open', "b", '12"']
