@@ -47,6 +47,7 @@ tests:
       - { series: 'c3bandit_model_decisions_total{model="shop", instance="c"}', values: 0+600x90 }
       - { series: 'c3bandit_model_feedback_total{model="shop", instance="a"}', values: 0+60x60 3600x30 }
       - { series: 'c3bandit_refusals_total{route="/feedback/batch"}', values: 0+60x90 }
+      - { series: 'c3bandit_model_problem{model="shop", problem="one_sided", instance="a"}', values: 1x90 }
       - { series: 'c3bandit_diverged_copies{instance="a"}', values: 1x90 }
       - { series: 'c3bandit_model_lift{model="shop", measure="reward", bound="high"}', values: -0.01x90 }
     promql_expr_test:
@@ -62,6 +63,7 @@ tests:
           - { labels: '{alertname="C3banditWorkerBehind", instance="a"}', value: 1 }
           - { labels: '{alertname="C3banditWorkersDiffer", instance="a"}', value: 1 }
           - { labels: '{alertname="C3banditFeedbackStopped", model="shop"}', value: 1 }
+          - { labels: '{alertname="C3banditModelProblem", model="shop"}', value: 1 }
           - { labels: '{alertname="C3banditFeedbackRefused"}', value: 1 }
           - { labels: '{alertname="C3banditWorseThanBaseline", model="shop"}', value: 1 }
     alert_rule_test:

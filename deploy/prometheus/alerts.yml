@@ -69,6 +69,15 @@ groups:
         annotations:
           summary: "{{ $labels.model }} makes decisions and gets no feedback."
 
+      - alert: C3banditModelProblem
+        expr: >-
+          max by (model, problem)
+          (c3bandit_model_problem{problem=~"one_sided|few_reports|few_successes|refused_decisions|damaged"})
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.model }} has the problem {{ $labels.problem }}; its dashboard page says more."
+
       - alert: C3banditFeedbackRefused
         expr: >-
           sum(rate(c3bandit_refusals_total{route=~"/feedback.*"}[15m]))

@@ -1,17 +1,17 @@
 """The endpoints for metrics and the dashboard."""
 
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
 from ..monitoring import views
+from ..monitoring.history import STEPS_S
 from ..monitoring.metrics import scrape
-from ..monitoring.summaries import STEPS_S
 from .endpoints import ModelName, respond, service_of
 from .openapi import described
 
@@ -41,6 +41,11 @@ async def home() -> Response:
     return RedirectResponse("dashboard")
 
 
+@router.get("/dashboard/", include_in_schema=False)
+async def dashboard_as_a_folder() -> Response:
+    return RedirectResponse("../dashboard")
+
+
 @router.get("/dashboard", **described("health", "text/html"))
 async def dashboard(request: Request) -> Response:
     """A page that shows how each model is doing. It asks for the key if the server has one."""
@@ -59,10 +64,12 @@ async def static_file(request: Request, file: str) -> Response:
 
 
 @router.get("/dashboard/models", include_in_schema=False)
-async def overview(request: Request, match: str = "", span: Span = "15m") -> Response:
-    return respond(request, await views.overview(service_of(request), match, _STEP_S[span]))
+async def overview(
+    request: Request, match: str = "", page: Annotated[int, Query(ge=0)] = 0, span: Span = "15m"
+) -> Response:
+    return respond(request, await views.overview(service_of(request), match, page, _STEP_S[span]))
 
 
 @router.get("/dashboard/models/{name}", include_in_schema=False)
-async def detail(request: Request, name: ModelName, span: Span = "15m") -> Response:
-    return respond(request, await views.detail(service_of(request), name, _STEP_S[span]))
+async def detail(request: Request, name: ModelName, span: Span = "15m", link: str = "") -> Response:
+    return respond(request, await views.detail(service_of(request), name, _STEP_S[span], link))

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from heapq import nlargest
 from statistics import fmean
@@ -28,6 +29,11 @@ class Favourite(msgspec.Struct, frozen=True):
     id: str
     share: float  # of the decisions that chose it
     estimate: float  # its mean there
+
+
+def policys(decisions: Iterable[Decision]) -> list[Decision]:
+    """Those that the policy made."""
+    return [each for each in decisions if not (each.holdout or each.observed)]
 
 
 def features(model: Model, recent: list[Decision]) -> list[Feature]:

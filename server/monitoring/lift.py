@@ -8,11 +8,13 @@ import msgspec
 
 ERROR_RATE = 0.05
 _TIGHTEST_NEAR = 200.0  # the mixture's weight, in effective decisions; the interval is best at about 8× it
-_PADDING = 2.0  # imagined zeros, and as many ones, so that a run of equal rewards does not look certain
+_PADDING = 2.0  # imagined values at each end of the range, so that a run of equal ones does not look certain
+
+Range = tuple[float, float]
 
 
 class Sample(NamedTuple):
-    """Values from 0 to 1: how many, their sum, and the sum of their squares.
+    """Values: how many, their sum, and the sum of their squares.
 
     `groups` has the same for those that came with a unit, with each unit wholly in one group.
     """
@@ -24,17 +26,21 @@ class Sample(NamedTuple):
 
     @property
     def mean(self) -> float:
-        return min(max(self.total / self.size, 0.0), 1.0)
+        return self.total / self.size
 
-    @property
-    def variance_of_mean(self) -> float:
-        size = self.size + 2 * _PADDING
-        spread = max((self.squares + _PADDING) / size - ((self.total + _PADDING) / size) ** 2, 0.0)
+    def variance_of_mean(self, bounds: Range) -> float:
+        (least, most), size = bounds, self.size + 2 * _PADDING
+        total, squares = (
+            self.total + _PADDING * (least + most),
+            self.squares + _PADDING * (least**2 + most**2),
+        )
+        spread = max(squares / size - (total / size) ** 2, 0.0)
         sizes = [group.size for group in self.groups]
         # A unit's values are alike, so its group counts as one draw. Few groups say little of their spread.
         count = sum(sizes) ** 2 / max(sum(each * each for each in sizes), 1)
         between = sum((group.total - self.mean * group.size) ** 2 for group in self.groups)
-        between = between * count / (count - 5) if count > 8 else sum(each * each for each in sizes) / 4
+        worst = sum(each * each for each in sizes) * (most - least) ** 2 / 4
+        between = between * count / (count - 5) if count > 8 else worst
         return max(spread * self.size, spread * (self.size - sum(sizes)) + between) / self.size**2
 
 
@@ -47,7 +53,17 @@ class Lift(msgspec.Struct, frozen=True):
     high: float
 
 
-def lift(policy: Sample, baseline: Sample) -> Lift | None:
+def design_effect(samples: Sequence[Sample], bounds: Range) -> float:
+    """By what factor returning units raise the variance of a mean, at most."""
+    ratios = [
+        each.variance_of_mean(bounds) / each._replace(groups=()).variance_of_mean(bounds)
+        for each in samples
+        if each.size >= 1
+    ]
+    return max(ratios, default=1.0)
+
+
+def lift(policy: Sample, baseline: Sample, bounds: Range = (0.0, 1.0), effect: float = 1.0) -> Lift | None:
     """A confidence sequence: with chance 1 − α, every interval that it ever gives holds the true difference.
 
     The radius is Robbins's normal mixture boundary with an estimated variance, so the guarantee is
@@ -56,7 +72,8 @@ def lift(policy: Sample, baseline: Sample) -> Lift | None:
     if min(policy.size, baseline.size) < 1:
         return None
     share = 1 / (1 / policy.size + 1 / baseline.size) / _TIGHTEST_NEAR
-    variance = policy.variance_of_mean + baseline.variance_of_mean
+    variance = effect * (policy.variance_of_mean(bounds) + baseline.variance_of_mean(bounds))
     radius = math.sqrt(variance * (1 + 1 / share) * math.log((1 + share) / ERROR_RATE**2))
-    gain = policy.mean - baseline.mean
-    return Lift(policy.mean, baseline.mean, max(gain - radius, -1.0), min(gain + radius, 1.0))
+    ours, theirs = (min(max(each.mean, bounds[0]), bounds[1]) for each in (policy, baseline))
+    gain, width = ours - theirs, bounds[1] - bounds[0]
+    return Lift(ours, theirs, max(gain - radius, -width), min(gain + radius, width))

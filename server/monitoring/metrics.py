@@ -1,6 +1,7 @@
 """/metrics. `c3bandit_model_*` is the same on every server; all else is this server's own."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,10 +15,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from ..service import Service
 from ..storage.database import Unreachable
 from ..storage.health import Health
-from . import summaries
+from . import notices, summaries
 from .latency import BOUNDS_S
+from .outcomes import STOPS
 from .summaries import Reading, Summary
-from .tally import STOPS
 from .workers import Counters, served_by_model
 
 Rows = Iterable[Sequence[Any]]
@@ -30,7 +31,7 @@ async def scrape(service: Service) -> bytes:
     workers, readings = await service.monitor.workers.counters(), None
     with suppress(Unreachable):
         names = await service.store.names()
-        with suppress(Unreachable):  # a full Redis can still be read
+        with suppress(Unreachable):  # a Redis that takes no writes can still be read
             await service.monitor.publish()
         readings = await summaries.read_all(service.store, names)
     return await asyncio.to_thread(generate_latest, _Scrape(workers, readings, service.store.database.health))
@@ -130,6 +131,14 @@ def _redis(health: Health) -> Iterator[Metric]:
 
 
 def _models(readings: list[Reading]) -> Iterator[Metric]:
+    problems = (
+        (each.name, notice.code, 1)
+        for each in readings
+        for notice in notices.about_model(each, time.time())
+        if notice.level == "problem"
+    )
+    yield _metric("model_problem", "1 for each problem that the dashboard shows.", "model problem", problems)
+    readings = [each for each in readings if not each.damage]
     decisions = ((each.name, each.decisions) for each in readings)
     yield _metric("model_decisions_total", "Decisions recorded.", "model", decisions)
     pending = ((each.name, each.pending) for each in readings)
@@ -143,8 +152,21 @@ def _by_side(field: str) -> Callable[[Summary], Rows]:
     return lambda s: zip(_SIDES, (getattr(side, field) for side in s.tally.sides), strict=True)
 
 
+def _by_placement(field: str) -> Callable[[Summary], Rows]:
+    return lambda s: (
+        (placement, side, getattr(sums, field))
+        for side, placements in zip(_SIDES, s.tally.placements, strict=True)
+        for placement, sums in placements.items()
+    )
+
+
+def _if_known(rows_of: Callable[[Summary], Rows]) -> Callable[[Summary], Rows]:
+    """One-sided feedback would give a false rate."""
+    return lambda s: () if s.one_sided else rows_of(s)
+
+
 def _lifts(summary: Summary) -> Rows:
-    for measure, lift in summary.tally.lifts(summary.settings).items():
+    for measure, lift in summary.lifts.items():
         yield measure, "estimate", lift.policy - lift.baseline
         yield measure, "low", lift.low
         yield measure, "high", lift.high
@@ -156,9 +178,12 @@ _OF_SUMMARY: dict[str, tuple[str, str, Callable[[Summary], Rows]]] = {
     "size": ("Items or links stored.", "", lambda s: [[s.size]]),
     "feedback_total": ("Decisions and observations with feedback.", "", lambda s: [[s.feedback]]),
     "silent_decisions_total": ("Decisions learned from their silence.", "", lambda s: [[s.tally.silent]]),
-    "outcomes": ("Decisions whose outcome is known.", "side", _by_side("outcomes")),
-    "reward": ("Their summed reward: discounted clicks, or deliveries.", "side", _by_side("reward")),
-    "first_position_successes": ("Their successes at the first position.", "side", _by_side("first")),
+    "outcomes": ("Decisions that have had their time, and an outcome.", "side", _by_side("outcomes")),
+    "reward": ("Their summed reward, in the model's objective.", "side", _if_known(_by_side("reward"))),
+    "successes": ("Those with a click, or delivered.", "side", _if_known(_by_side("successes"))),
+    "first_position_successes": ("Successes at the first position.", "side", _if_known(_by_side("first"))),
+    "placement_outcomes": ("Outcomes by placement.", "placement side", _by_placement("outcomes")),
+    "placement_reward": ("Reward by placement.", "placement side", _if_known(_by_placement("reward"))),
     "stops": ("Where their cascades stopped.", "position", lambda s: zip(STOPS, s.tally.stops, strict=True)),
     "examined": ("Positions that were examined.", "", lambda s: [[sum(s.tally.trials)]]),
     "predicted_successes": ("The sum of their estimates.", "", lambda s: [[sum(s.tally.predicted)]]),

@@ -1,85 +1,67 @@
-"""What a model's log says of how it is doing. Every worker derives the same, and snapshots store it."""
+"""What a model's log says of how it is doing. Every worker derives the same, and snapshots store it.
+
+A click is often learned before the silences of its time, so a rate over all lessons would flatter a list and
+slander a route. The latest decisions are therefore kept apart, in cohorts by the time they were made, and a
+cohort counts only once all its decisions have had their time.
+"""
 
 from bisect import bisect
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, cast
+from typing import cast
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import field
 
 from ...policies import Decision
 from ...policies.feedback.reports import Lesson, Report
 from ...policies.tasks import TASKS
 from ...protocol import Error, Settings
-from ...protocol.messages import Count
-from ...protocol.settings import Share
+from ...protocol.fields import Count, Share
 from ..engine.model_copy import ModelCopy
-from .lift import Lift, Sample, lift
+from .lift import Lift, design_effect, lift
+from .outcomes import EDGES, GROUPS, STOPS, Outcomes, Side, Sum, side_in
 
-STOPS = (*map(str, range(1, 11)), "later", "none")
-"""Where a cascade may stop: at a position counted from 1, further down, or nowhere."""
-
-# Finer at both ends, since clicks are rare and links are reliable.
-_EDGES = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997)
-_BINS = len(_EDGES) + 1
 _LATER = STOPS.index("later")
-_GROUPS = 64
 _RECENT, _RECENT_BYTES = 64, 2**16
-
-Sum = Annotated[float, Meta(ge=-1e18, le=1e18)]  # adding 1 to the largest leaves it as it is
-Binned = Annotated[list[Sum], Meta(min_length=_BINS, max_length=_BINS)]
-ByStop = Annotated[list[Sum], Meta(min_length=len(STOPS), max_length=len(STOPS))]
+_LEAST_COHORT_MS = 1_000
+_COHORTS = 4  # in a steady grace, however long
 
 
-class Side(msgspec.Struct, array_like=True, gc=False):
-    """The decisions of the policy, or of the baseline, whose outcome is known."""
-
-    outcomes: Sum = 0.0
-    reward: Sum = 0.0  # γ^position of the first click, or 1 for a delivery
-    reward_squares: Sum = 0.0
-    first: Sum = 0.0  # success at the first position
-    first_squares: Sum = 0.0
-
-    def add(self, sign: float, reward: float, first: float) -> None:
-        self.outcomes += sign
-        self.reward += sign * reward
-        self.reward_squares += sign * reward * reward
-        self.first += sign * first
-        self.first_squares += sign * first * first
-
-    def samples(self, groups: Iterable["Side"] = ()) -> tuple[Sample, Sample]:
-        parts = [group.samples() for group in groups]
-        return (
-            Sample(self.outcomes, self.reward, self.reward_squares, [each[0] for each in parts]),
-            Sample(self.outcomes, self.first, self.first_squares, [each[1] for each in parts]),
-        )
+def is_valued(settings: Settings) -> bool:
+    return settings.value is not None or settings.cost is not None
 
 
-Groups = dict[Annotated[int, Meta(ge=0, lt=_GROUPS)], Side]
+def _objective(settings: Settings) -> str:
+    return f"{settings.value!r} {settings.cost!r}" if is_valued(settings) else ""
 
 
-def _sides() -> tuple[Side, Side]:
-    return Side(), Side()
+class Cohort(Outcomes, kw_only=True):
+    """The decisions from `start_ms` until the next cohort's."""
+
+    start_ms: Sum
+    latest_ms: Sum  # of those that it holds
+    end_ms: Sum  # from then on, a decision opens the next cohort
 
 
-class Tally(msgspec.Struct, dict=True):
-    """A pair of sides is the policy's, then the baseline's."""
+class Tally(Outcomes, dict=True):
+    """Its own sums are of the decisions up to `folded_ms`, and the `cohorts` hold the later ones."""
 
-    silent: Sum = 0.0
-    sides: tuple[Side, Side] = field(default_factory=_sides)
-    stops: ByStop = field(default_factory=lambda: [0.0] * len(STOPS))
-    # Examined positions by their estimate: how many, the sum of their estimates, and of their outcomes.
-    trials: Binned = field(default_factory=lambda: [0.0] * _BINS)
-    predicted: Binned = field(default_factory=lambda: [0.0] * _BINS)
-    actual: Binned = field(default_factory=lambda: [0.0] * _BINS)
-    # Pooling over different holdouts would weigh good and bad days differently on the two sides.
+    folded_ms: Sum = 0.0
+    cohorts: list[Cohort] = field(default_factory=list)
+    # A comparison holds under these settings. Pooling over others would weigh days differently on each side.
     holdout: Share = 0.0
-    compared: tuple[Side, Side] = field(default_factory=_sides)  # the decisions from version `since` on
-    groups: tuple[Groups, Groups] = field(default_factory=lambda: ({}, {}))  # the same, by a hash of `unit`
-    since: Count = 0
+    on_silence: str | None = None
+    objective: str = ""
+    since: Count = 0  # it covers the decisions of this version and later ones
     unseen: Count = 0  # no lesson so far was about a decision of this version or a later one
+    objective_ms: Sum = 0.0  # when the objective last changed
+    least: Sum = 0.0  # the range of the rewards so far, if the objective is a value
+    most: Sum = 0.0
+
+    def __post_init__(self) -> None:
+        self._settings: Settings | None = None
 
     @staticmethod
     def load(attachments: Mapping[str, bytes]) -> "Tally":
@@ -98,58 +80,127 @@ class Tally(msgspec.Struct, dict=True):
         return deque(maxlen=_RECENT)
 
     def count(self, lesson: Lesson, settings: Settings) -> None:
-        decision = lesson.decision
-        if settings.holdout != self.holdout:
-            self.holdout, self.compared, self.since = settings.holdout, _sides(), self.unseen
-            self.groups = {}, {}
+        decision, before, after = lesson.decision, lesson.before, lesson.after
+        if settings is not self._settings:
+            self._follow(settings, lesson.decided_ms)
         if decision.version >= self.unseen:
             self.unseen = decision.version + 1
-        if lesson.before is not None:
-            self._add(-1.0, decision, lesson.before)
+        sums = self._cohort(lesson) if lesson.decided_ms > self.folded_ms else self
+        sums.lessons += 1
+        if before is not None:
+            self._add(sums, -1.0, decision, before)
+            sums.silent -= before.is_silence
         elif len(decision.arms.matrix) < _RECENT_BYTES:
             self.recent.append(decision)
-        self.silent += (lesson.after is None) - (lesson.before is not None and lesson.before.is_silence)
-        self._add(1.0, decision, lesson.after)
+        if after is None:
+            sums.silent += 1
+        self._add(sums, 1.0, decision, after)
 
-    def _add(self, sign: float, decision: Decision, report: Report | None) -> None:
+    def is_current(self, settings: Settings) -> bool:
+        """Whether the comparison is under these settings."""
+        is_same = self.holdout == settings.holdout and self.objective == _objective(settings)
+        return is_same and self.on_silence in (None, settings.on_silence)
+
+    def _follow(self, settings: Settings, time_ms: float) -> None:
+        if not self.is_current(settings):
+            self.since = self.unseen
+            for sums in (self, *self.cohorts):
+                sums.restart_comparison()
+        if self.objective != (objective := _objective(settings)):
+            self.objective_ms, self.least, self.most = time_ms if self.unseen else 0.0, 0.0, 0.0
+        self.holdout, self.on_silence, self.objective = settings.holdout, settings.on_silence, objective
+        self._settings = settings
+
+    def _cohort(self, lesson: Lesson) -> Cohort:
+        cohorts, time_ms = self.cohorts, lesson.decided_ms
+        if not cohorts or time_ms >= cohorts[-1].end_ms:
+            while cohorts and cohorts[0].latest_ms < lesson.graced_ms:
+                self.merge(oldest := cohorts.pop(0))
+                self.folded_ms = oldest.latest_ms
+            width_ms = max((time_ms - cohorts[0].start_ms) / _COHORTS if cohorts else 0, _LEAST_COHORT_MS)
+            cohorts.append(Cohort(start_ms=time_ms, latest_ms=time_ms, end_ms=time_ms + width_ms))
+        at = len(cohorts) - 1
+        while at and time_ms < cohorts[at].start_ms:
+            at -= 1
+        if time_ms > (cohort := cohorts[at]).latest_ms:
+            cohort.latest_ms = time_ms
+        return cohort
+
+    def _add(self, sums: Outcomes, sign: float, decision: Decision, report: Report | None) -> None:
         task, estimates = TASKS[decision.kind], decision.estimates
-        results, trials, predicted, actual = (
-            task.examined(decision, report),
-            self.trials,
-            self.predicted,
-            self.actual,
-        )
-        for arm, _, outcome, weight in results:
-            at, weight = bisect(_EDGES, estimate := estimates[arm]), sign * weight
+        results, passing, stopping = task.examined(decision, report), 1.0 - task.stopping_outcome, []
+        trials, predicted, actual = sums.trials, sums.predicted, sums.actual
+        for arm, position, outcome, weight in results:
+            at, weight = bisect(EDGES, estimate := estimates[arm]), sign * weight
             trials[at] += weight
             predicted[at] += weight * estimate
             if outcome:
                 actual[at] += weight * outcome
+            if outcome != passing:
+                stopping.append((position, outcome))
         if decision.observed or not results:
             return
-        stops = task.stops([(each.position, each.outcome) for each in results])
-        self.stops[-1] += sign
+        stops, missed = task.stops(stopping) if stopping else [], 1.0
         for position, chance in stops:
-            self.stops[min(position, _LATER)] += sign * chance
-            self.stops[-1] -= sign * chance
-        says_delivered = report is not None and report.delivered and not report.is_silence
-        reward = 1.0 if says_delivered else task.objective(stops, decision.discount)
+            sums.stops[min(position, _LATER)] += sign * chance
+            missed -= chance
+        sums.stops[-1] += sign * missed
+        if report is not None and report.delivered and not report.is_silence:
+            reward = success = 1.0
+        elif stops:
+            reward, success = task.objective(stops, decision.discount), missed if passing else 1 - missed
+        else:
+            reward = success = passing
+        if self.objective:
+            reward = self._worth(decision, success)
         first = results[0].outcome if results[0].position == 0 else 0.0
-        self.sides[decision.holdout].add(sign, reward, first)
-        if self.holdout and decision.version >= self.since:
-            self.compared[decision.holdout].add(sign, reward, first)
+
+        sums.sides[side := decision.holdout].add(sign, reward, first, success)
+        if decision.version < self.since:
+            return
+        if self.holdout:
+            sums.compared[side].add(sign, reward, first, success)
             if decision.unit is not None:
-                self.groups[decision.holdout].setdefault(decision.unit % _GROUPS, Side()).add(
-                    sign, reward, first
-                )
+                side_in(sums.groups[side], decision.unit % GROUPS).add(sign, reward, first, success)
+        if decision.visit and (placement := decision.visit.placement):
+            side_in(sums.placements[side], placement).add(sign, reward, first, success)
+
+    def _worth(self, decision: Decision, success: float) -> float:
+        value = decision.route and decision.route.value
+        worth = success * (1.0 if value is None else value) - sum(decision.costs or ())
+        self.least, self.most = min(self.least, worth), max(self.most, worth)
+        return worth
+
+    def until(self, time_ms: float) -> "Tally":
+        """A copy with no cohorts, whose sums take in those that hold only decisions from before that time."""
+        empty = msgspec.structs.asdict(Outcomes())
+        counted = msgspec.structs.replace(self, cohorts=[], **empty)
+        for sums in (self, *(each for each in self.cohorts if each.latest_ms < time_ms)):
+            counted.merge(sums)
+        return counted
 
     def lifts(self, settings: Settings) -> dict[str, Lift]:
-        """In "reward" and, for lists, at the "first_position", once both sides have an outcome."""
-        measures = ("reward", "first_position") if settings.kind == "list" else ("reward",)
-        sides = zip(self.compared, self.groups, strict=True)
-        found = map(lift, *(side.samples(groups.values()) for side, groups in sides))
-        is_current = settings.holdout == self.holdout
-        return {name: each for name, each in zip(measures, found, strict=False) if each and is_current}
+        """In "reward", the model's objective, and in one more measure, once both sides have an outcome."""
+        more = ["success"] if is_valued(settings) else ["first_position"] if settings.kind == "list" else []
+        found = {}
+        for measure in ["reward", *more] if self.is_current(settings) else ():
+            pairs = zip(self.compared, self.groups, strict=True)
+            policy, baseline = (side.sample(measure, groups.values()) for side, groups in pairs)
+            if each := lift(policy, baseline, self._range(measure)):
+                found[measure] = each
+        return found
+
+    def placement_lift(self, placement: str) -> Lift | None:
+        """Units are not grouped within a placement, so the interval widens as the whole model's does."""
+        policy, baseline = (each.get(placement, Side()).sample("reward") for each in self.placements)
+        pairs = zip(self.compared, self.groups, strict=True)
+        wholes = [side.sample("reward", groups.values()) for side, groups in pairs]
+        bounds = self._range("reward")
+        return lift(policy, baseline, bounds, design_effect(wholes, bounds))
+
+    def _range(self, measure: str) -> tuple[float, float]:
+        is_value = measure == "reward" and self.objective and self.least < self.most
+        return (self.least, self.most) if is_value else (0.0, 1.0)
 
 
 def tally_of(copy: ModelCopy) -> Tally:

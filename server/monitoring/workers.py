@@ -14,6 +14,7 @@ import msgspec
 
 SHARE_S = 0.2
 _SILENT_S = 10.0
+_PAUSE_S = 120.0
 _VARIABLE = "_C3BANDIT_COUNTERS"
 
 
@@ -28,11 +29,25 @@ class Served(msgspec.Struct, array_like=True):
     duplicate: int = 0
 
 
+class Run(msgspec.Struct, frozen=True, array_like=True):
+    """Events with no long pause between them."""
+
+    count: int = 0
+    latest_s: float = 0.0
+
+    def is_on(self, now_s: float) -> bool:
+        return now_s - self.latest_s < _PAUSE_S
+
+    def extended(self, now_s: float) -> "Run":
+        return Run(self.count + 1 if self.is_on(now_s) else 1, now_s)
+
+
 class Counters(msgspec.Struct, array_like=True):
     """All that one worker has counted since it started, and how far behind it is."""
 
     latencies: dict[tuple[str, int], list[float]] = {}  # by route and status: each bucket, then the seconds
     refusals: dict[tuple[str, str], int] = {}  # by route and code
+    strays: dict[str, Run] = {}  # by code: refused calls that cannot be put down to a model
     models: dict[str, Served] = {}
     lag_s: float = 0.0
     lag_entries: int = 0
@@ -71,12 +86,12 @@ class Workers:
             self._file.write_bytes(msgspec.msgpack.encode(self._own()))
             self._file.replace(self._file.with_suffix(".counters"))
 
-    async def counters(self) -> list[Counters]:
-        """A copy of every worker's, dead or alive."""
+    async def counters(self, wait_s: float = 1.5 * SHARE_S) -> list[Counters]:
+        """A copy of every worker's, dead or alive. After the usual wait, they hold all that came before."""
         if self._file is None:
             stored = [msgspec.msgpack.encode(self._own())]
         else:
-            await asyncio.sleep(1.5 * SHARE_S)  # by then the others have shared all that came before
+            await asyncio.sleep(wait_s)
             stored = [path.read_bytes() for path in self._file.parent.glob("*.counters")]
         return [msgspec.msgpack.decode(each, type=Counters) for each in stored]
 

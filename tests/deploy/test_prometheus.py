@@ -85,7 +85,9 @@ def test_every_grafana_query_returns_data(prometheus, model):
 
 
 def test_the_alerts_load_and_name_metrics_that_exist(prometheus, demo):
-    demo.http.post("/feedback")  # a refusal
+    admin = {"authorization": "Bearer admin"}
+    demo.http.put("/models/empty", json={"kind": "list"}, headers=admin)
+    demo.http.post("/recommend", json={"model": "empty"}, headers=admin)  # a refusal, and so a problem
     [group] = prometheus.get("/rules").json()["data"]["groups"]
     names = set(re.findall(r"c3bandit_\w+", " ".join(rule["query"] for rule in group["rules"])))
     assert names

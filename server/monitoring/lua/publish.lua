@@ -1,32 +1,35 @@
--- Stores a worker's summary of a model unless a later one is there, and adds what is new to the history.
-local version, time, slots = tonumber(ARGV[1]), tonumber(ARGV[3]), tonumber(ARGV[7])
-if hash_at(version) ~= ARGV[2] then return false end
-local totals, added = cmsgpack.unpack(ARGV[5]), cmsgpack.unpack(ARGV[6])
+-- Adds a worker's counts to a model's history. With a summary, it stores that unless a later one is there, and
+-- adds how far the model's totals have grown.
+if not meta.format then return false end
+local time, added = tonumber(ARGV[1]), cmsgpack.unpack(ARGV[2])
+if ARGV[3] ~= '' then call('HSET', MONITOR, 'decision_code', ARGV[3]) end
+if ARGV[4] ~= '' then call('HSET', MONITOR, 'feedback_code', ARGV[4]) end
 
-local stored = call('HGET', MONITOR, 'progress')
-local last = stored and cmsgpack.unpack(stored) or { version = -1, fed_after = 0, decided_s = 0 }
-if version > last.version then
-  call('HSET', MONITOR, 'summary', ARGV[4])
-else
-  version, totals = last.version, { unpack(last.totals) }
+local version, lessons = tonumber(ARGV[5]), tonumber(ARGV[7])
+if version and hash_at(version) == ARGV[6] then
+  local stored = call('HGET', MONITOR, 'progress')
+  local last, totals = stored and cmsgpack.unpack(stored) or { version = -1, decided_s = 0 }, cmsgpack.unpack(ARGV[9])
+  if version >= last.version and lessons >= (last.lessons or 0) then
+    call('HSET', MONITOR, 'summary', ARGV[8])
+    last.version, last.lessons = version, lessons
+  else
+    totals = { unpack(last.totals) }
+  end
+  totals[DECISIONS_AT] = meta.decisions
+  -- What a restored model brings along did not happen just now.
+  local before = last.totals or hash_at(0) and {} or totals
+  for at, total in ipairs(totals) do added[at] = added[at] + total - (before[at] or 0) end
+  if added[DECISIONS_AT] > 0 then last.decided_s = time end
+  last.totals = totals
+  call('HSET', MONITOR, 'progress', cmsgpack.pack(last))
 end
-totals[DECISIONS_AT] = meta.decisions
--- What a restored model brings along did not happen just now.
-local before = last.totals or hash_at(0) and {} or totals
-for i, total in ipairs(totals) do table.insert(added, i, total - (before[i] or 0)) end
-
-if added[DECISIONS_AT] > 0 then last.decided_s = time end
-if added[FEEDBACK_AT] > 0 or before == totals then last.fed_after = totals[DECISIONS_AT] end
-if last.fed_after >= (before[DECISIONS_AT] or 0) then last.waiting_s = time end
-last.version, last.totals = version, totals
-call('HSET', MONITOR, 'progress', cmsgpack.pack(last))
 
 local is_news = false
 for _, value in ipairs(added) do is_news = is_news or value ~= 0 end
 -- Each step has a ring of slots, so the history never grows past them.
-for i = 8, is_news and #ARGV or 0 do
-  local slot = math.floor(time / ARGV[i])
-  local field = ARGV[i] .. ':' .. whole(slot % slots)
+for _, step_s in ipairs(is_news and STEPS_S or {}) do
+  local slot = math.floor(time / step_s)
+  local field = step_s .. ':' .. whole(slot % SLOTS)
   local row = call('HGET', MONITOR, field)
   row = row and cmsgpack.unpack(row)
   local sums = row and row[1] == slot and row[2] or {}

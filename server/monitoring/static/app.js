@@ -1,68 +1,82 @@
 // Fetches the data of the view in the address, shows it, and does so again every few seconds.
 
+import { call, isLocked, storedKey } from "./api.js";
 import { byId, showNotices } from "./elements.js";
-import { showModel } from "./model.js";
+import { ago } from "./figures.js";
+import { leaveModel, showModel } from "./model.js";
 import { showOverview } from "./overview.js";
 
 const REFRESH_MS = 2500;
-const TIMEOUT_MS = 20_000;
-let timer, latest = 0;
+let timer, latest = 0, page = 0;
+let shown = null; // {name, at}: the model whose figures are on screen, or "" for the overview, and since when
 
 function showView(id) {
   for (const view of document.querySelectorAll(".view")) view.hidden = view.id !== id;
 }
 
-function showStatus(words, tone, title, text) {
+function showStatus(words, tone, notices = []) {
   Object.assign(byId("status"), { textContent: words, className: `badge ${tone}` });
-  showNotices("trouble", title ? [{ level: "problem", title, text }] : []);
-  document.body.classList.toggle("stale", Boolean(title));
+  showNotices("trouble", notices);
 }
 
-async function load(name) {
-  const key = sessionStorage.getItem("key");
-  const query = new URLSearchParams({ span: byId("span").value, match: byId("match").value });
-  // A header holds bytes, and the server compares the key's UTF-8.
-  const headers = key ? { authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
-  try {
-    const path = `dashboard/models${name && `/${encodeURIComponent(name)}`}?${query}`;
-    const response = await fetch(path, { headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    return { status: response.status, body: await response.json() };
-  } catch {
-    return { status: 0 };
-  }
+function showFigures(name, body) {
+  const outage = body.notices.find((notice) => ["redis_full", "redis_read_only"].includes(notice.code));
+  // A model's page leaves out the notes on the server, unless they may explain why nothing has come.
+  const matters = (notice) => !name || notice.level === "problem" || (notice.code === "strays" && !body.card.decisions);
+  showStatus(outage ? "Not learning" : "Live", outage ? "problem" : "good", body.notices.filter(matters));
+  showView(name ? "model" : "overview");
+  page = body.page ?? page;
+  shown = { name, at: new Date() };
+  (name ? showModel : showOverview)(body);
 }
 
-function show(name, { status, body }) {
-  if (status === 200) {
-    showStatus("Live", "good");
-    showView(name ? "model" : "overview");
-    (name ? showModel : showOverview)(body);
-  } else if (status === 401 || status === 403) {
-    showStatus("Locked", "");
-    showView("login");
-    byId("refusal").textContent = sessionStorage.getItem("key") ? "That key does not open the dashboard." : "";
-    sessionStorage.removeItem("key");
-    clearTimeout(timer);
-    byId("key").focus();
-  } else if (body?.code === "unavailable") {
-    showStatus("No Redis", "problem", "Redis is not answering",
-      `Decisions are still made, but none is recorded and nothing is learned. ${body.detail}.`);
-  } else if (status === 404 || status === 422) {
-    showStatus("Live", "good", "No such model", `${body.detail}.`);
-    showView(null);
-  } else {
-    showStatus("Offline", "problem", "The server is not answering", "This page keeps trying.");
-  }
+function showFailure(words, title, text) {
+  const age = shown && ` The figures below are from ${shown.at.toLocaleTimeString()}, ${ago((new Date() - shown.at) / 1000)}.`;
+  showStatus(words, "problem", [{ level: "problem", title, text: text + (age ?? "") }]);
+}
+
+function askForKey() {
+  showStatus("Locked", "");
+  showView("login");
+  byId("refusal").textContent = storedKey() ? "That key does not open the dashboard." : "";
+  sessionStorage.removeItem("key");
+  clearTimeout(timer);
+  byId("key").focus();
+}
+
+function forgetView() {
+  shown = null;
+  showView(null);
+}
+
+function showReply(name, { status, body }) {
+  document.body.classList.toggle("stale", status !== 200 && !isLocked(status));
+  if (status === 200) return showFigures(name, body);
+  if (isLocked(status) || status === 404 || status === 422) forgetView();
+  if (isLocked(status)) askForKey();
+  else if (status === 404 || status === 422) showFailure("Not found", "No such model", `${body.detail}.`);
+  else if (body?.code === "unavailable") showFailure("No Redis", "Redis is not answering", `${body.detail}.`);
+  else if (body?.detail) showFailure("Failing", "The server cannot show this", `${body.detail}.`);
+  else showFailure("Offline", "The server is not answering", "This page keeps trying.");
 }
 
 async function refresh() {
   clearTimeout(timer);
   if (document.hidden) return;
-  const name = location.hash.slice(1), turn = ++latest, reply = await load(name);
+  const name = location.hash.slice(1), turn = ++latest;
+  const asked = name ? { link: byId("link").value } : { match: byId("match").value, page };
+  const query = new URLSearchParams({ span: byId("span").value, ...asked });
+  const reply = await call(`dashboard/models${name && `/${encodeURIComponent(name)}`}?${query}`);
   if (turn !== latest) return;
   timer = setTimeout(refresh, REFRESH_MS);
   document.title = name ? `${name} · c3bandit` : "c3bandit";
-  show(name, reply);
+  showReply(name, reply);
+}
+
+function turnTo(number) {
+  page = number;
+  scrollTo(0, 0);
+  refresh();
 }
 
 byId("login").addEventListener("submit", (event) => {
@@ -76,8 +90,17 @@ byId("span").addEventListener("change", () => {
   sessionStorage.setItem("span", byId("span").value);
   refresh();
 });
-byId("match").addEventListener("input", refresh);
-addEventListener("hashchange", refresh);
+byId("match").addEventListener("input", () => turnTo(0));
+byId("previous").addEventListener("click", () => turnTo(page - 1));
+byId("next").addEventListener("click", () => turnTo(page + 1));
+byId("link").addEventListener("input", refresh);
+history.scrollRestoration = "manual";
+addEventListener("hashchange", () => {
+  forgetView();
+  leaveModel();
+  showStatus("Loading", "");
+  turnTo(page);
+});
 document.addEventListener("visibilitychange", refresh);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", refresh);
 refresh();

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from c3bandit.policies.feedback.reports import Lesson
 from c3bandit.protocol import Error, Feedback, Observe
-from c3bandit.server.monitoring.tally import STOPS, Tally
+from c3bandit.server.monitoring.outcomes import STOPS
+from c3bandit.server.monitoring.tally import Tally
 from support.models import list_model, request_for, route_model
 
 
@@ -36,7 +37,7 @@ def test_a_list_earns_the_discount_of_its_first_click():
     model = list_model(discount=0.5)
     decision = model.decide(request_for(model, 0))
     tally = teach(Tally(), model, decision, {"clicked": decision.arms.ids[1:]})
-    assert msgspec.structs.astuple(tally.sides[0]) == (1, 0.5, 0.25, 0, 0)
+    assert msgspec.structs.astuple(tally.sides[0]) == (1, 0.5, 0.25, 0, 0, 1)
     assert stops(tally) == {"2": 1}
     assert (sum(tally.trials), sum(tally.actual)) == (3, 2)
     assert sum(tally.predicted) == pytest.approx(sum(decision.estimates))
@@ -138,3 +139,36 @@ def test_returning_units_widen_the_interval():
         found = Tally.load(tally.attachments()).lifts(model.settings)["reward"]
         widths.append(found.high - found.low)
     assert widths[1] > 4 * widths[0]
+
+
+@pytest.mark.parametrize("grace_ms", [500, 30_000, 3_600_000])
+def test_what_counts_is_always_all_the_decisions_up_to_some_time(grace_ms):
+    """Every fourth decision is clicked at once, and the others are learned as silent after their grace."""
+    model, tally, gap_ms = list_model("greedy"), Tally(), grace_ms / 100
+    decision = model.decide(request_for(model, 0))
+    click = model.task.merge(decision, None, Feedback("m", 0, clicked=decision.arms.ids))
+    for now in range(1, 1_000):
+        graced_ms = 1e12 + (ended := now - 100) * gap_ms
+        if now % 4 == 0:
+            tally.count(
+                Lesson(decision, None, click, 1e12 + now * gap_ms, graced_ms - gap_ms), model.settings
+            )
+        if ended > 0 and ended % 4:
+            tally.count(Lesson(decision, None, None, graced_ms, graced_ms), model.settings)
+        if now % 7 == 0:
+            tally = Tally.load(tally.attachments())
+            counted = tally.until(graced_ms + 1)
+            assert counted.sides[0].successes == counted.size // 4
+            assert ended - max(50, 1_000 / gap_ms) <= counted.size <= max(ended, 0)
+            assert len(tally.cohorts) < 25
+    assert len(tally.cohorts) < 9
+    assert tally.until(float("inf")).size == 999 // 4 + 899 - 899 // 4
+
+
+@pytest.mark.parametrize("change", [{"on_silence": "ignore"}, {"value": 2.0}])
+def test_other_settings_that_bend_a_comparison_restart_it_too(change):
+    model, tally = list_model(holdout=0.5), Tally()
+    for number in range(20):
+        teach(tally, model, model.decide(request_for(model, number)), {"clicked": []})
+    assert tally.lifts(msgspec.structs.replace(model.settings, k=2))
+    assert not tally.lifts(msgspec.structs.replace(model.settings, **change))

@@ -1,15 +1,16 @@
+import re
+
+import msgspec
 import networkx as nx
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from c3bandit.protocol import Feedback, Recommend, Settings
-from c3bandit.server.monitoring import notices
+from c3bandit.protocol import Feedback, Recommend
+from c3bandit.server.monitoring.history import Slot, Sums, as_row
 from c3bandit.server.monitoring.latency import BOUNDS_S, BUCKETS, quantile_s
-from c3bandit.server.monitoring.network import layout
-from c3bandit.server.monitoring.summaries import Progress, Reading, Summary
-from c3bandit.server.monitoring.tally import Side, Tally
-from c3bandit.server.storage.database import Health
+from c3bandit.server.monitoring.layout import layout
+from support.processes import eventually
 
 
 def detail(http, name, **query):
@@ -53,14 +54,100 @@ def test_the_feature_and_the_items_that_earn_clicks_come_first(http, client, nam
     assert found["favourites"][0]["id"] in ("0", "1", "2")
 
 
-def test_of_a_large_network_only_the_routes_are_drawn(http, client, name):
+def test_no_look_at_a_model_that_hears_only_clicks_is_false(http, client, name, crowd):
+    """From the first click until the last silence is learned, in the page's data and in the metrics."""
+    replies, clicked = crowd(client, name, 2_000, feedback_window_s=600)
+
+    def is_settled():
+        found = detail(http, name)
+        assert sum(found["account"].values()) == len(replies)
+        assert (found["account"]["void"], found["card"]["notices"]) == (0, [])
+        if (lift := found["card"]["lifts"].get("reward")) and found["counts"]["compared"] > 200:
+            assert 0.3 < lift["policy"] < 0.5
+            assert lift["low"] < 0.36 < lift["high"]
+        sums = re.findall(
+            rf'_model_(?:outcomes|reward){{model="{name}",side="policy"}} (.*)', http.get("/metrics").text
+        )
+        outcomes, reward = map(float, sums)
+        assert reward <= 0.5 * outcomes + 5
+        return not found["account"]["waiting"] and found
+
+    assert eventually(is_settled)["account"]["reported"] == len(clicked)
+
+
+@pytest.mark.parametrize(
+    ("report", "title"),
+    [
+        ({"delivered": False}, "Only losses are reported"),
+        ({"delivered": True}, "Only deliveries are reported"),
+    ],
+)
+def test_a_route_model_that_hears_one_side_has_no_rate(http, client, name, report, title):
+    client.put_model(name, kind="route", policy="ucb1", holdout=0.5)
+    client.put_graph(name, [{"id": 1, "source": "A", "target": "B"}], directed=False)
+    replies = client.recommend_batch([Recommend(name, source="A", destination="B")] * 200)
+    client.feedback_batch([Feedback(name, each.decision_id, **report) for each in replies[::2]])
+    card = eventually(lambda: (card := detail(http, name)["card"])["notices"] and card)
+    assert [each["title"] for each in card["notices"]] == [title]
+    assert (card["lifts"], sum(card["history"]["policy_outcomes"])) == ({}, 0)
+    metrics = http.get("/metrics").text
+    assert f'c3bandit_model_problem{{model="{name}",problem="one_sided"}} 1.0' in metrics
+    assert f'c3bandit_model_reward{{model="{name}"' not in metrics
+
+    client.feedback_batch(
+        [Feedback(name, each.decision_id, delivered=not report["delivered"]) for each in replies[1::2]]
+    )
+    found = detail(http, name)
+    assert (found["card"]["notices"], found["account"]["reported"]) == ([], 200)
+
+
+def test_refusals_are_put_down_to_their_model_even_if_it_was_never_loaded(other_server, http, client, name):
+    def titles(view):
+        return {each["title"]: each["text"] for each in view["notices"]}
+
+    client.put_model(name, kind="list")
+    post = other_server.http.post
+    post("/recommend", json={"model": name, "contxt": {}})
+    post(
+        "/recommend/batch",
+        json={"requests": [{"model": name, "k": "x"}, {"model": name, "k": 0, "record": False}]},
+    )
+    post(
+        "/feedback",
+        content=msgspec.msgpack.encode({"model": name}),
+        headers={"content-type": "application/msgpack"},
+    )
+    post("/recommend", json={"model": f"{name}-misspelt"})
+    post("/recommend", content=b"\xff[")
+    strays = titles(other_server.http.get("/dashboard/models", params={"match": name}).json())[
+        "Some calls reach no model"
+    ]
+    assert "unknown_model" in strays and "malformed_body" in strays
+    found = eventually(lambda: titles(detail(http, name)["card"]))
+    assert list(found) == ["Requests are refused", "Feedback is refused"]
+    assert found["Requests are refused"].startswith(
+        "2 of 2 in the last few minutes, the latest with `invalid_request`"
+    )
+
+
+def test_a_network_too_large_to_draw_still_lists_and_finds_its_links(http, client, name):
     client.put_model(name, kind="route", policy="ucb1")
-    client.put_graph(name, [{"id": i, "source": i, "target": i + 1} for i in range(1_000)], directed=False)
-    assert detail(http, name)["network"] is None
-    client.feedback(name, client.recommend(name, source=5, destination=8).decision_id, failed_at=6)
-    links = detail(http, name)["network"]["links"]
-    assert [(link["id"], link["estimate"]) for link in links[:2]] == [("5", 1), ("6", 0)]
-    assert len(links) == 3
+    client.put_graph(
+        name, [{"id": i, "source": f"n{i}", "target": f"n{i + 1}"} for i in range(6_000)], directed=False
+    )
+    for _ in range(4):
+        client.feedback(name, client.recommend(name, source="n5", destination="n9").decision_id, failed_at=8)
+    network = detail(http, name, link="n5000")["network"]
+    links, nodes = network["links"], network["nodes"]
+    [weakest] = (links[at] for at in network["weakest"])
+    assert (weakest["id"], weakest["state"], weakest["streak"], nodes[weakest["source"]][0]) == (
+        "8",
+        "bad",
+        4,
+        "n8",
+    )
+    assert [links[at]["id"] for at in network["found"]] == ["4999", "5000"]
+    assert len(links) < 100 < network["size"]
 
 
 @pytest.mark.parametrize(
@@ -93,34 +180,13 @@ def test_a_quantile_lies_in_its_bucket():
     assert quantile_s([0] * BUCKETS, 0.5) is None
 
 
-WORSE = Tally(holdout=0.1, compared=(Side(5_000, 500, 500), Side(5_000, 1_500, 1_500)))
-
-
-@pytest.mark.parametrize(
-    ("decisions", "feedback", "progress", "tally", "titles"),
-    [
-        (1_100, 1_000, Progress(1_000, 1_000, 900), Tally(), ["Feedback has stopped"]),
-        (1_100, 1_000, Progress(1_000, 1_000, 990), Tally(), []),  # it may still come
-        (1_100, 20, Progress(1_000, 1_000, 900), Tally(), []),  # an application that reports clicks only
-        (50, 0, Progress(1_000, 0, 900), Tally(), ["No feedback has come"]),
-        (900, 900, Progress(50, 900, 50), Tally(), ["No traffic"]),
-        (
-            900,
-            900,
-            Progress(1_000, 900, 1_000),
-            Tally(sides=(Side(900), Side())),
-            ["Nothing has succeeded yet"],
-        ),
-        (900, 900, Progress(1_000, 900, 1_000), WORSE, ["The baseline is doing better"]),
-    ],
-)
-def test_notices_about_a_model(decisions, feedback, progress, tally, titles):
-    summary = Summary(Settings("list", holdout=0.1), 1, 1, feedback, 0, tally, None, None)
-    reading = Reading("m", "", decisions, 0, summary, progress, [])
-    assert [each.title for each in notices.about_model(reading, now_s=1_000)] == titles
-
-
-def test_a_nearly_full_redis_is_a_problem():
-    health = Health("single", "Valkey", "always", 0, 95, 100)
-    assert [each.level for each in notices.about_redis(health)] == ["problem"]
-    assert not list(notices.about_redis(health._replace(max_memory_bytes=0)))
+def test_a_row_of_the_history_reads_back_and_so_does_one_of_format_1():
+    sums, latencies = Sums(*range(len(Sums._fields))), list(range(BUCKETS))
+    row = msgspec.msgpack.decode(as_row(sums, latencies, latencies[::-1]))
+    assert Slot.of(0, row) == (0, sums, latencies, latencies[::-1])
+    old = Slot.of(0, [9, 8, 7, 6, 5, 4, *latencies])
+    assert (old.sums, old.latencies, any(old.batch_latencies)) == (
+        Sums(9, 8, 7, 6, 5, 4, 6, 4),
+        latencies,
+        False,
+    )
