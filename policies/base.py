@@ -28,6 +28,17 @@ class Draw:
         return np.random.Generator(np.random.PCG64(self.salt))
 
 
+class Merit(NamedTuple):
+    """What arms are ranked by: their score or, with `values`, score × value − cost."""
+
+    values: Floats | None = None  # one for each arm, and none negative
+    costs: Floats | None = None
+    floor: float = -np.inf  # an arm with less merit is of no use
+
+
+BY_SCORE = Merit()
+
+
 class Query(msgspec.Struct, frozen=True, gc=False):
     """What a policy is asked to score."""
 
@@ -37,6 +48,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     draw: Draw
     top: int | None = None  # if set, arms that cannot be among the `top` best may be left out
     is_conjunctive: bool = False  # every chosen arm must succeed, as on a route
+    merit: Merit = BY_SCORE  # what `top` goes by
 
 
 class Scores(NamedTuple):
