@@ -34,6 +34,9 @@ class Merit(NamedTuple):
     values: Floats | None = None  # one for each arm, and none negative
     costs: Floats | None = None
     floor: float = -np.inf  # an arm with less merit is of no use
+    # The caller will first turn each score into Φ(slope · Φ⁻¹(score) + shift).
+    slope: float = 1.0
+    shift: float = 0.0
 
 
 BY_SCORE = Merit()
