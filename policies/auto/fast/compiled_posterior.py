@@ -8,8 +8,11 @@ from scipy.special import ndtri
 from ...base import Draw, Observation, Query, Scores
 from ...catalogue.arms import Arms
 from ...catalogue.features import FORECAST, Table
+from ...catalogue.followers import Followed
+from ...catalogue.indexes import KeyIndex
 from ...numeric.arrays import Floats, Keys, Rows
 from ...numeric.kernels import Singles, plain
+from ...numeric.slots import Slots
 from ..coordinates.basis import Basis
 from ..coordinates.match import matches
 from ..exploration import horizon, radius
@@ -18,13 +21,32 @@ from ..posterior.posterior import Posterior
 from ..posterior.probit import count_innovation
 from . import learning, scoring
 from .belief import Box, boxed
+from .columns import NumberColumns, TokenColumns
 
-_NO_OFFSETS, _NO_DRAW = np.empty(0, np.float32), Draw(0, 0)
+_NO_OFFSETS, _NO_AMOUNTS, _NO_DRAW = np.empty(0, np.float32), np.empty(0), Draw(0, 0)
+_EMPTY = Slots(0)
+_NO_KEYS = _EMPTY.buckets, _EMPTY.keys, np.empty((0, 1))
+_NO_INDEX = np.empty((0, 0), np.uint32), _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
+_FEW, _MANY = 64, 4_096  # candidates
 
 
 def _parts(table: Table, basis: Basis) -> tuple[Singles, Rows, Keys, Rows]:
     """What a kernel needs to encode these rows."""
     return plain(table.numbers), table.tokens.spans, table.tokens.pool, basis.places(table.fields)
+
+
+def _index(arms: Arms, count: int) -> tuple[Any, ...] | None:
+    """The fields of an `Index` after the first, or None if screening so many candidates would not pay."""
+    is_stored = isinstance(arms, Followed)
+    if count <= _FEW or (len(arms.table.tokens.pool) and not is_stored):
+        return None
+    keys = arms.follower(KeyIndex).arrays if is_stored and count > _MANY else _NO_KEYS
+    if not len(arms.table.tokens.pool):
+        return *_NO_INDEX[:3], *keys
+    tokens = arms.follower(TokenColumns)
+    if len(slots := tokens.slots) > (len(tokens.columns) + 2) * count:
+        return None
+    return tokens.columns, slots.buckets, slots.keys[: len(slots)], *keys
 
 
 Learned = tuple[int, bool, float]
@@ -66,20 +88,25 @@ class CompiledPosterior(Posterior):
 
     def _score(self, query: Query, scale: float, jitter: float) -> tuple[Rows, Floats, Floats, Floats]:
         context, arms, basis = query.context.table, query.arms, self.item
-        lifts, tokens = self.offsets(arms.table), arms.table.tokens
+        lifts, tokens, merit = self.offsets(arms.table), arms.table.tokens, query.merit
         if len(matched := self.matches(context, arms.table)):
             matched = matched * self.scalars["match"].item()
             lifts = matched + lifts if len(lifts) else matched
+        numbers, ranges = arms.follower(NumberColumns).of(arms, basis)
+        amounts = (_NO_AMOUNTS if each is None else each for each in (merit.values, merit.costs))
+        top = min(query.top or 0, len(query.rows))
+        index = _index(arms, len(query.rows)) if top else None
         return scoring.score(
             self._box or self._boxed(),
             *_parts(context, self.context),
-            arms.derived(basis.tag, lambda some: basis.encode(some.table)),
-            arms.keys,
-            tokens.spans,
-            tokens.pool,
-            lifts,
+            (numbers, arms.keys, tokens.spans, tokens.pool, lifts, *amounts),
+            (ranges, *(index or _NO_INDEX)),
             query.rows,
-            query.top or len(query.rows),
+            top,
+            index is not None,
+            merit.floor,
+            merit.slope,
+            merit.shift,
             scale * radius(self, query.is_conjunctive),
             horizon(self),
             jitter,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numeric.arrays import Floats, Keys
-from ...numeric.kernels import Singles, kernel, step
+from ...numeric.kernels import Singles, dot, kernel, step
 from ..posterior import tokens
 from ..posterior.tokens import TokenRows
 
@@ -17,8 +17,13 @@ class Contracted(NamedTuple):
     doubts: Floats  # the variances that the context's rare tokens add to the slopes; empty if it has none
     squares: Floats  # over an id's weights, flattened: φφᵀ, and Λφφᵀ with a first row of 0
     sloped: float  # the sum of φ² over an id's slopes
-    ceiling: Singles  # an untried id's variance is at most ceiling·ψ + steep·‖ψ‖², apart from its rare tokens
-    steep: float
+    origin: Floats  # the start of ψ for an arm with no frequent token: 1, and what centres each of those
+    first_number: int  # the coordinate after these
+    # With y = ψ − origin, and apart from rare tokens, an untried id's η has the mean base + slopes·y, and a
+    # variance of at most ceiling₀ + ceiling·y + steep·y².
+    base: float
+    ceiling: Floats
+    steep: Floats
     untried: float  # the variance of a new id's own weights
     common: float  # a variance that no choice can avoid, and that so earns no bonus
     radius: float
@@ -43,6 +48,27 @@ def _factorise(matrix: Floats, root: Singles) -> None:
 
 
 @kernel
+def _largest_eigenvalue(matrix: Singles, spare: Singles) -> float:
+    """A bound on it, for a matrix C of correlations: ½ + (tr (C − ½)¹⁶)^(1/16). Both arrays are used up."""
+    size, norm = len(matrix), 0.0
+    for k in range(size):
+        matrix[k, k] -= 0.5
+        norm += dot(matrix[k], matrix[k])
+    scale = np.float32(1 / np.sqrt(norm + 1e-30))
+    for k in range(size):
+        for i in range(size):
+            matrix[k, i] *= scale
+    for _ in range(3):
+        np.dot(matrix, matrix, spare)
+        matrix, spare = spare, matrix
+    total = 0.0
+    for k in range(size):
+        for i in range(size):
+            total += np.float64(matrix[k, i]) ** 2
+    return 0.5 + total ** (1 / 16) / scale
+
+
+@kernel
 def contract(
     weights: Floats,
     covariance: Floats,
@@ -50,6 +76,7 @@ def contract(
     context_rows: TokenRows,
     u: Singles,
     context_tokens: Keys,
+    origin: Floats,
     radius: float,
     horizon: float,
 ) -> Contracted:
@@ -78,36 +105,28 @@ def contract(
         factor = phi[j]
         for i in range(len(half)):
             half[i] += factor * bands[j, i]
-    both, own = np.zeros((size, size)), np.empty((d, d), np.float32)
-    root, square = np.zeros((size, (size + 3) // 4 * 4), np.float32), np.empty((d, d), np.float32)
-    singles = np.empty(d, np.float32)
+    both, singles = np.zeros((size, size)), np.empty(d, np.float32)
     for k in range(d):
         singles[k], most_doubt = slopes[k], max(most_doubt, doubts[k])
         for j in range(m):
             for i in range(d):
                 both[k, i] += phi[j] * half[np.uint64((k * m + j) * d + i)]
-        for i in range(d):
-            own[k, i] = both[k, i]
-            if m > 1:
-                both[k, d + i], both[d + k, d + i] = half[k * m * d + i], covariance[k, i]
-    _factorise(both, root)
+        for i in range(d if m > 1 else 0):
+            both[k, d + i], both[d + k, d + i] = half[k * m * d + i], covariance[k, i]
 
-    # With ψ = (1, v), the variance is c + 2·bᵀv + vᵀAv, and A's largest eigenvalue is at most (tr A⁸)^⅛.
-    ceiling, trace = np.empty(d, np.float32), 1e-30
+    # W gives the variance ψᵀAψ. Of that, yᵀAy is at most Σ Aₖₖyₖ² times the correlations' largest eigenvalue.
+    ceiling, steep, own = np.empty(d), np.empty(d), np.empty((2, d - 2, d - 2), np.float32)
     for k in range(d):
-        ceiling[k] = own[0, k] * (2 if k else 1)
-        own[0, k] = own[k, 0] = 0
-        trace += own[k, k]
-    own *= np.float32(1 / trace)
-    np.dot(own, own.T, square)
-    np.dot(square, square.T, own)
-    eighths = 0.0
+        ceiling[k] = dot(origin, both[k]) + (doubts[k] * origin[k] if k < len(origin) else 0.0)
+        steep[k] = 1 / np.sqrt(max(both[k, k], 1e-30))
+    for k in range(d - 2):  # y has no constant and no depth
+        for i in range(d - 2):
+            own[0, k, i] = both[1 + k, 1 + i] * steep[1 + k] * steep[1 + i]
+    at_origin, largest = dot(origin, ceiling), _largest_eigenvalue(own[0], own[1]) if d > 2 else 1.0
     for k in range(d):
-        for i in range(d):
-            eighths += np.float64(own[k, i]) ** 2
-    steep = trace * eighths**0.125 + most_doubt
-    ceiling[0] += untried - steep
+        ceiling[k], steep[k] = 2 * ceiling[k], largest * both[k, k] + doubts[k]
+    ceiling[0], root = at_origin + untried, np.zeros((size, (size + 3) // 4 * 4), np.float32)
+    _factorise(both, root)
+    outline = origin, len(origin), dot(origin, slopes), ceiling, steep
     doubts = doubts[: d if most_doubt else 0]
-    return Contracted(
-        u, singles, root, doubts, products, sloped, ceiling, steep, untried, common, radius, horizon
-    )
+    return Contracted(u, singles, root, doubts, products, sloped, *outline, untried, common, radius, horizon)

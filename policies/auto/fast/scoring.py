@@ -1,6 +1,7 @@
 """The posterior of η for each candidate, and its optimistic value.
 
-The posterior is contracted with the context once. The candidates that pass screening are scored in lanes.
+The posterior is contracted with the context once. A candidate must pass screening, and then a closer bound,
+before it is scored in a lane.
 """
 
 from typing import NamedTuple
@@ -8,96 +9,83 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numeric.arrays import Floats, Keys, Rows
-from ...numeric.kernels import Singles, find, inlined, kernel, mixed, row_of, step
+from ...numeric.kernels import Buckets, Singles, find, inlined, kernel, mixed, row_of, step
 from ..coordinates.basis import encode
 from ..exploration import bonus
-from ..posterior import regimes, tokens
+from ..posterior import regimes
 from ..posterior.ids import OFFSET_PRIOR, IdRows
-from ..posterior.probit import REACH, chance, clipped
+from ..posterior.probit import REACH, chance
 from ..posterior.regimes import BEGAN_AT, SHIFT
 from ..posterior.scalars import Scalars, bent
 from ..posterior.tokens import TokenRows
 from . import screening
 from .belief import Box
+from .columns import Numerals
 from .contraction import Contracted, contract
 from .lanes import CEILING, CENTRE, LANES, ROWS, VARIANCE, correct, finish
+from .merit import MARGIN, Link, eta_below, merit_of, raise_bar, score_of
+from .screening import SLACK, Candidates, Index
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
-_CHUNK, _MANY, _SCOUTS = 2**17, 4_096, 128
-
-
-class Chunk(NamedTuple):
-    """Some candidates. The first arrays have a row for each arm, and the rest one for each of `rows`."""
-
-    encoded: Singles
-    keys: Keys
-    spans: Rows
-    pool: Keys
-    lifts: Singles  # added to the mean of η; empty for none
-    rows: Rows
-    id_rows: Rows  # -1 for an untried id
-    bounds: Singles  # on the score, if the id is untried
-    estimates: Floats
-    scores: Floats  # as η
-    variances: Floats
+_PROBES = 16  # candidates that say where the tangent should touch
+_ESTIMATE, _ETA, _VARIANCE, _MERIT = range(4)
 
 
 class Block(NamedTuple):
-    """Room for the candidates that are being scored side by side."""
+    """Room for the candidates that are being scored side by side: first the untried ones, then the tried."""
 
-    places: Rows  # in their chunk
-    z: Singles  # (coordinates, lanes)
-    lanes: Singles
-    scratch: Floats
+    places: Rows  # (2, lanes), among the rows
+    id_rows: Rows  # (2, lanes)
+    z: Singles  # (2, coordinates, lanes)
+    lanes: Singles  # (2, ROWS, lanes)
 
 
-@step
-def _line_up(
-    at: Contracted, ids: IdRows, chunk: Chunk, start: int, tried: bool, bar: float, out: Rows
-) -> tuple[int, int]:
-    """Fill `out` with the places, from `start` on, of the tried or else the untried candidates that may reach
-    `bar`. Gives the place to go on from, and their number.
-    """
-    count, place = np.uint64(0), np.uint64(start)
-    while place < len(chunk.rows) and count < LANES:
-        row, bound, out[count] = chunk.id_rows[place], chunk.bounds[place], place
-        if not tried:  # with no branch to mispredict
-            count += np.uint64((row < 0) & (bound >= bar))
-        elif row >= 0 and (bar == -np.inf or bound + screening.lead(at, ids, row) >= bar):
-            count += np.uint64(1)
-        place += np.uint64(1)
-    return np.int64(place), np.int64(count)  # pyright: ignore[reportReturnType]
+class Race(NamedTuple):
+    """The highest merits so far, in ascending order and starting at the floor, and what decides them."""
+
+    best: Floats  # empty if all are wanted
+    link: Link
+    jitter: float
+    salt: np.uint64
 
 
 @step
-def _fill(at: Contracted, ids: IdRows, item_rows: TokenRows, chunk: Chunk, block: Block, count: int) -> None:
-    """Give each of the block's first `count` candidates its lane."""
-    (places, z, lanes, scratch), d = block, len(at.slopes)
-    for lane in range(count):
-        place = np.uint64(places[lane])
-        arm = np.uint64(chunk.rows[place])
-        v, row = chunk.encoded[arm], int(chunk.id_rows[place])
-        mean, variance, ceiling = 0.0, 0.0, at.steep * v[d]
-        if v[d + 1]:
-            mean, variance = tokens.predict(
-                item_rows, row_of(chunk.spans, chunk.pool, chunk.rows[place]), at.u, scratch
-            )
-            ceiling += variance
-        if len(chunk.lifts):
-            mean += chunk.lifts[arm]
-        for k in range(len(at.doubts)):
-            variance += at.doubts[k] * v[k] * v[k]
-        for k in range(d):
-            z[k, lane], ceiling = v[k], ceiling + at.ceiling[k] * v[k]
-        own = 0.0, at.untried
-        if row >= 0:
-            own = correct(at, ids, row, z, np.uint64(lane))
-            ceiling += ids.values[row, OFFSET_PRIOR] - ids.prior[0]
-        lanes[CENTRE, lane], lanes[VARIANCE, lane], lanes[CEILING, lane] = (
-            mean + own[0],
-            variance + own[1],
-            ceiling,
-        )
+def _outline(
+    at: Contracted, table: TokenRows, arms: Candidates, arm: int
+) -> tuple[float, float, float, float]:
+    """If the id is untried: η's mean, a ceiling on its variance, and the part of each that is not W's."""
+    shared, ceiling = at.base, np.float64(at.ceiling[0])
+    mean, variance = np.float64(arms.lifts[arm]) if len(arms.lifts) else 0.0, 0.0
+    for k in range(len(arms.numbers)):
+        j, x = np.uint64(at.first_number + k), np.float64(arms.numbers[k, np.uint64(arm)])
+        shared, ceiling = shared + at.slopes[j] * x, ceiling + x * (at.ceiling[j] + at.steep[j] * x)
+    for token in row_of(arms.spans, arms.pool, arm):
+        k = 1 + find(table.frequent_buckets, table.frequent, token)
+        if k:
+            shared, ceiling = shared + at.slopes[k], ceiling + at.ceiling[k] + at.steep[k]
+        else:
+            more = screening.rare_token(at, table, token, find(table.buckets, table.keys, token))
+            mean, variance = mean + more[0], variance + more[1]
+    return shared + mean, max(ceiling + variance, 0.0), mean, variance
+
+
+@inlined
+def _spell_out(
+    at: Contracted, table: TokenRows, arms: Candidates, arm: int, z: Singles, lane: np.uint64
+) -> float:
+    """Write the arm's ψ into its lane. Gives the variance that the context's rare tokens add."""
+    for k in range(at.first_number):
+        z[k, lane] = at.origin[k]
+    for token in row_of(arms.spans, arms.pool, arm):
+        k = 1 + find(table.frequent_buckets, table.frequent, token)
+        if k:
+            z[k, lane] = at.origin[k] + 1
+    for k in range(len(arms.numbers)):
+        z[np.uint64(at.first_number + k), lane] = arms.numbers[k, np.uint64(arm)]
+    z[len(at.slopes) - 1, lane], variance = 0, 0.0
+    for k in range(len(at.doubts)):
+        variance += at.doubts[k] * z[k, lane] * z[k, lane]
+    return variance
 
 
 @inlined
@@ -117,74 +105,89 @@ def _estimate(scalars: Scalars, ids: IdRows, row: int, eta: float, variance: flo
     return total
 
 
-@inlined
-def _bar(best: Floats) -> float:
-    """The score that a candidate must reach. Scores are clipped, so all reach the lowest."""
-    return best[0] if len(best) and best[0] > -REACH else -np.inf
-
-
-@inlined
-def _raise_bar(best: Floats, value: float) -> None:
-    """`best` holds the highest values so far, in ascending order."""
-    place = 0
-    while place + 1 < len(best) and best[place + 1] < value:
-        best[place] = best[place + 1]
-        place += 1
-    best[place] = value
+@step
+def _score_block(
+    at: Contracted,
+    ids: IdRows,
+    scalars: Scalars,
+    arms: Candidates,
+    race: Race,
+    block: Block,
+    tried: int,
+    count: int,
+    rows: Rows,
+    results: Floats,
+) -> None:
+    lanes, best, link = block.lanes[tried], race.best, race.link
+    finish(at, len(at.root) if tried else len(at.slopes), block.z[tried], lanes)
+    for lane in range(count):
+        place, r = np.uint64(block.places[tried, lane]), at.radius
+        arm, mean, variance = rows[place], np.float64(lanes[CENTRE, lane]), np.float64(lanes[VARIANCE, lane])
+        if race.jitter:
+            lot = mixed(np.uint64(arms.keys[arm]) ^ race.salt) >> np.uint64(40)
+            r *= 1 - race.jitter * np.int64(lot) / 2**24
+        # The ceiling binds only if an id's features have changed. It keeps the top k exact then.
+        eta = mean + bonus(max(min(variance, lanes[CEILING, lane]), 0.0), r, at.horizon)
+        if len(best):
+            results[place, _MERIT] = merit_of(scalars, link, arms.values, arms.costs, arm, eta, MARGIN)
+            if results[place, _MERIT] < best[0]:
+                continue
+            raise_bar(best, merit_of(scalars, link, arms.values, arms.costs, arm, eta, -MARGIN))
+        estimate = _estimate(
+            scalars, ids, block.id_rows[tried, lane], mean + link.level, variance + at.common
+        )
+        results[place, _ESTIMATE], results[place, _ETA], results[place, _VARIANCE] = estimate, eta, variance
 
 
 @step
-def _score_chunk(
+def _score_rows(
     at: Contracted,
     ids: IdRows,
     item_rows: TokenRows,
     scalars: Scalars,
-    level: float,
-    chunk: Chunk,
+    arms: Candidates,
+    race: Race,
     block: Block,
-    best: Floats,
-    jitter: float,
-    salt: np.uint64,
+    rows: Rows,
+    results: Floats,
 ) -> None:
-    """Score the candidates that may be among the `best`, or all if that is empty. The others score −∞."""
-    places, z, lanes, _ = block
-    for place, arm in enumerate(chunk.rows):
-        chunk.id_rows[place] = find(ids.buckets, ids.keys, chunk.keys[np.uint64(arm)])
-        chunk.scores[place] = -np.inf
-    for tried in (True, False):  # the tried ones raise the bar fastest
-        start = _ZERO
-        while start < len(chunk.rows):
-            start, count = _line_up(at, ids, chunk, start, tried, _bar(best), places)
-            if count:
-                _fill(at, ids, item_rows, chunk, block, count)
-                finish(at, len(at.root) if tried else len(at.slopes), z, lanes)
-            for lane in range(count):
-                place, r = np.uint64(places[lane]), at.radius
-                mean, variance = np.float64(lanes[CENTRE, lane]), np.float64(lanes[VARIANCE, lane])
-                if jitter:
-                    lot = mixed(np.uint64(chunk.keys[chunk.rows[place]]) ^ salt) >> np.uint64(40)
-                    r *= 1 - jitter * np.int64(lot) / 2**24
-                # The ceiling binds only if an id's features have changed. It keeps the top k exact then.
-                doubt = max(min(variance, lanes[CEILING, lane]), 0.0)
-                value = chunk.scores[place] = clipped(mean + bonus(doubt, r, at.horizon))
-                if value >= _bar(best):
-                    row, chunk.variances[place] = chunk.id_rows[place], variance
-                    chunk.estimates[place] = _estimate(scalars, ids, row, mean + level, variance + at.common)
-                    if len(best):
-                        _raise_bar(best, value)
+    """Fill in the results of those that may be among the best. The merit of the others is below the bar."""
+    waiting = waiting_tried = _ZERO
+    for place, arm in enumerate(rows):
+        whole, ceiling, mean, variance = _outline(at, item_rows, arms, arm)
+        row = find(ids.buckets, ids.keys, arms.keys[np.uint64(arm)])
+        if row >= 0:
+            whole += screening.own_mean(at, ids, row)
+            ceiling += ids.values[row, OFFSET_PRIOR] - ids.prior[0]
+        if len(race.best):
+            hope, results[place, _MERIT] = whole + bonus(ceiling, at.radius, at.horizon) + SLACK, -np.inf
+            if merit_of(scalars, race.link, arms.values, arms.costs, arm, hope, MARGIN) < race.best[0]:
+                continue
+
+        tried = np.int64(row >= 0)
+        lane, z, lanes = np.uint64(waiting_tried if tried else waiting), block.z[tried], block.lanes[tried]
+        variance += _spell_out(at, item_rows, arms, arm, z, lane)
+        own = correct(at, ids, row, z, lane) if tried else (0.0, at.untried)
+        lanes[CENTRE, lane], lanes[VARIANCE, lane] = mean + own[0], variance + own[1]
+        lanes[CEILING, lane], block.places[tried, lane], block.id_rows[tried, lane] = ceiling, place, row
+        count = np.int64(lane) + 1
+        if count == LANES:
+            _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
+        waiting, waiting_tried = (waiting, count % LANES) if tried else (count % LANES, waiting_tried)
+    for tried, count in enumerate((waiting, waiting_tried)):
+        if count:
+            _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
 
 
-@step
-def _keep(rows: Rows, estimates: Floats, scores: Floats, start: int, bar: float) -> int:
-    """From `start` on, close up over the candidates below `bar`. Gives the number that is left."""
-    if bar == -np.inf:
-        return len(rows)
-    kept = np.uint64(start)
-    for i in range(np.uint64(start), np.uint64(len(rows))):
-        if scores[i] >= bar:
-            rows[kept], estimates[kept], scores[kept] = rows[i], estimates[i], scores[i]
-            kept += np.uint64(1)
-    return np.int64(kept)  # pyright: ignore[reportReturnType]
+@inlined
+def _telling_variance(at: Contracted, item_rows: TokenRows, arms: Candidates, rows: Rows) -> float:
+    """That of the most hopeful among a few candidates."""
+    variance, most = 0.0, -np.inf
+    for probe in range(_PROBES):
+        mean, ceiling, _, _ = _outline(at, item_rows, arms, rows[probe * len(rows) // _PROBES])
+        hope = mean + bonus(ceiling, at.radius, at.horizon)
+        variance, most = (ceiling, hope) if hope > most else (variance, most)
+    return max(variance, 1e-9)
 
 
 @kernel
@@ -194,67 +197,59 @@ def score(
     context_spans: Rows,
     context_pool: Keys,
     context_places: Rows,
-    encoded: Singles,
-    keys: Keys,
-    spans: Rows,
-    pool: Keys,
-    lifts: Singles,
+    candidates: tuple[Singles, Keys, Rows, Keys, Singles, Floats, Floats],
+    indexes: tuple[Singles, Numerals, Buckets, Keys, Buckets, Keys, Floats],
     rows: Rows,
     top: int,
+    is_screened: bool,
+    floor: float,
+    slope: float,
+    shift: float,
     radius: float,
     horizon: float,
     jitter: float,
     salt: np.uint64,
 ) -> tuple[Rows, Floats, Floats, Floats]:
-    """The rows that are among the `top` best, their estimates, their scores, and if all are, η's variances.
+    """The rows that are among the `top` best, with their estimates, their scores and the variances of η.
 
-    Each arm's radius is cut at random, by up to the share `jitter`.
+    With a `top` of 0 these are all rows, in order. Each arm's radius is cut at random, by up to `jitter`.
     """
-    context, _, weights, covariance, ids, context_rows, item_rows, records, level = box.belief
-    scalars, offset = records[0], level[SHIFT]
+    context, item, weights, covariance, ids, context_rows, item_rows, records, level = box.belief
+    scalars, arms = records[0], Candidates(*candidates)
     u = encode(context, context_numbers, context_spans, context_pool, context_places)[0]
+    origin = item.blank[: len(item.blank) - len(arms.numbers) - 1]
     context_tokens = row_of(context_spans, context_pool, 0)
-    at = contract(weights, covariance, ids.prior, context_rows, u, context_tokens, radius, horizon)
-    count, screen = len(rows), np.empty(encoded.shape[1], np.float32)
-    room = np.empty((6, count))  # the allocator keeps one large piece for the next call, but not several
-    estimates, scores, found, id_rows = room[0], room[1], room[2].view(np.intp), room[3].view(np.intp)
-    bounds, variances = room[4].view(np.float32), room[5]
-    z, lanes = np.zeros((at.root.shape[1], LANES), np.float32), np.zeros((ROWS, LANES), np.float32)
-    block = Block(np.empty(LANES, np.intp), z, lanes, np.empty((2, len(u))))
-    best = np.empty(top if top < count else 0)
-    for i in range(len(best)):
-        best[i] = -REACH
-    screening.screen(at, screen)
-    # The most that any id can add to its bound, where that saves more than it costs to find.
-    lead = 0.0 if len(best) and count > max(_MANY, 8 * len(ids.keys)) else np.inf
-    for row in range(0 if lead else len(ids.keys)):
-        lead = max(lead, screening.lead(at, ids, row))
+    at = contract(weights, covariance, ids.prior, context_rows, u, context_tokens, origin, radius, horizon)
+    link, best = Link(level[SHIFT], 1 / np.sqrt(1 + at.common), slope, shift), np.empty(top)
+    floor = floor if len(arms.values) else eta_below(scalars, link, floor)
+    for i in range(top):
+        best[i] = floor
+    race, places = Race(best, link, jitter, salt), np.empty((2, 2, LANES), np.intp)
+    z, lanes = np.zeros((2, at.root.shape[1], LANES), np.float32), np.zeros((2, ROWS, LANES), np.float32)
+    block = Block(places[0], places[1], z, lanes)
 
-    done = _ZERO
-    for start in range(0, count, _CHUNK):
-        part = rows[start : start + _CHUNK]
-        if len(best):
-            screening.bound(encoded, part, screen, bounds)
-            for i in range(len(part) if len(lifts) else 0):
-                bounds[i] += lifts[part[i]]
-        for i in range(0 if len(best) else len(part)):
-            bounds[i] = 0
-        if not start and count > _MANY and 0 < len(best) < _SCOUTS:  # a few promising ones set a first bar
-            scouts, hopes = screening.promising(part, bounds, _SCOUTS)
-            results = estimates, scores, variances
-            chunk = Chunk(encoded, keys, spans, pool, lifts, scouts, id_rows, hopes, *results)
-            _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
-            for i in range(len(best)):
-                best[i] = best[0]
-        end = done + screening.sift(part, bounds, _bar(best) - lead, found[done:])
-        results = estimates[done:], scores[done:], variances[done:]
-        chunk = Chunk(encoded, keys, spans, pool, lifts, found[done:end], id_rows, bounds, *results)
-        _score_chunk(at, ids, item_rows, scalars, offset, chunk, block, best, jitter, salt)
-        done = _keep(found[:end], estimates, scores, done, _bar(best))
+    found, results = np.empty(len(rows) + 1, np.intp), np.empty((len(rows), 4))
+    bounds, done, high = np.empty(0, np.float32), _ZERO, np.float32(np.inf)
+    if is_screened:
+        variance = _telling_variance(at, item_rows, arms, rows)
+        bounds = screening.bounds(at, ids, item_rows, scalars, link, arms, Index(*indexes), rows, variance)
+    for turn in range(1 + is_screened):  # the most promising ones set a bar for the rest
+        if is_screened:
+            low = best[0] if len(arms.values) or best[0] > -REACH else -np.inf  # any η is clipped to that
+            low = np.float32(low if turn else max(low, screening.promising(bounds, top + top // 2 + 16)))
+            count, high = screening.sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
+        else:
+            for i, row in enumerate(rows):
+                found[i] = row
+            count = len(rows)
+        _score_rows(
+            at, ids, item_rows, scalars, arms, race, block, found[done : done + count], results[done:]
+        )
+        done += count
 
-    # A score counts on a fallen level to recover. The common variance lifts low scores as it does estimates.
-    kept, shrink = _keep(found[:done], estimates, scores, _ZERO, _bar(best)), 1 / np.sqrt(1 + at.common)
-    for i in range(kept):
-        linked = bent(scalars, scores[i] + max(offset, 0.0))[0]
-        scores[i] = chance(max(linked, linked * shrink))
-    return found[:kept], estimates[:kept], scores[:kept], variances[:kept]
+    kept, out = 0, np.empty((3, done))
+    for i, line in enumerate(results[:done]):
+        if not top or line[_MERIT] >= best[0]:
+            found[kept], out[0, kept], out[2, kept] = found[i], line[_ESTIMATE], line[_VARIANCE]
+            out[1, kept], kept = score_of(scalars, link, line[_ETA]), kept + 1
+    return found[:kept], out[0, :kept], out[1, :kept], out[2, :kept]

@@ -104,7 +104,8 @@ def assert_top_is_exact(model, context, rows):
     for top in (1, 10):
         some = model.policy.score(model.estimator, replace(query, top=top))
         wanted = whole.score >= np.sort(whole.score)[-top]
-        is_top = some.score >= np.sort(some.score)[-top]
+        is_top = np.flatnonzero(some.score >= np.sort(some.score)[-top])
+        is_top = is_top[some.rows[is_top].argsort()]
         assert len(some.rows) <= wanted.sum() + model.estimator.outages.suspect_count
         assert [each[is_top].tolist() for each in some] == [each[wanted].tolist() for each in whole]
 
