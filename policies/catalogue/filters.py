@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...protocol import Bounds, Error
 from ...protocol.errors import quote
 from ...protocol.messages import Scalar
+from ..numeric.arrays import Rows
 from .arms import Arms
 from .features import name_bits, token
 from .indexes import TokenIndex
@@ -20,6 +21,7 @@ Mask = NDArray[np.bool_]
 
 _EXACT = 2**24  # single precision holds every whole number below this
 _LARGEST = float(np.finfo(np.float32).max)
+_MOST_FILTERS = 8
 
 
 class Feature:
@@ -90,3 +92,25 @@ def meeting(arms: Arms, conditions: Mapping[str, Any]) -> Mask:
         marks = found if marks is None else marks & found
     assert marks is not None
     return marks
+
+
+class _Passes:
+    """The rows that met the latest few filters, since the last edit."""
+
+    def __init__(self, arms: Arms) -> None:
+        self.rows: dict[str, Rows] = {}
+
+    def update(self, arms: Arms, rows: Rows) -> None:
+        self.rows.clear()
+
+
+def rows_meeting(arms: Arms, in_use: Rows, conditions: Mapping[str, Any]) -> Rows:
+    """Those of the arms' rows `in_use` that meet them all. The result must not be changed."""
+    known = arms.follower(_Passes).rows
+    if (rows := known.pop(key := repr(conditions), None)) is None:
+        marks = meeting(arms, conditions)
+        rows = marks.nonzero()[0] if len(in_use) == len(marks) else in_use[marks[in_use]]
+    known[key] = rows
+    if len(known) > _MOST_FILTERS:
+        del known[next(iter(known))]
+    return rows

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...protocol import Error, limits
 from ...protocol.errors import quote
-from ..numeric.arrays import Floats, Rows
+from ..numeric.arrays import Floats, Rows, grown
 from .arms import Arms
 from .features import escaped, layout
 
@@ -51,6 +51,31 @@ def amounts(arms: Arms, rows: Rows, given: float | str, field: str) -> Floats:
             f"every candidate needs a number from 0 to {limits.AMOUNT:g}",
         )
     return found
+
+
+class _Amounts:
+    """A feature's number for each arm, with 0 for any that is no amount."""
+
+    def __init__(self, arms: Arms, name: str) -> None:
+        self._name, self.numbers, self._is_bad = name, np.empty(0), np.empty(0, np.bool_)
+        self.update(arms, np.arange(len(arms)))
+
+    def update(self, arms: Arms, rows: Rows) -> None:
+        column = numbers_of(arms, self._name)
+        found = np.full(len(rows), np.nan) if column is None else column[rows].astype(float)
+        self.numbers, self._is_bad = grown(self.numbers, len(arms)), grown(self._is_bad, len(arms))
+        is_good = (found >= 0) & (found <= limits.AMOUNT)
+        self.numbers[rows], self._is_bad[rows] = np.where(is_good, found, 0), ~is_good
+        self.has_bad = bool(self._is_bad.any())
+
+
+def amounts_by_row(arms: Arms, rows: Rows, given: float | str, field: str) -> Floats:
+    """As `amounts`, but for all arms, of which only `rows` need one. A catalogue keeps the result."""
+    if not isinstance(given, str):
+        return arms.derived(given, lambda some: np.full(len(some), float(given)), field)
+    if (kept := arms.follower(_Amounts, given)).has_bad:
+        amounts(arms, rows, given, field)
+    return kept.numbers
 
 
 def as_given(numbers: NDArray[np.floating]) -> list[float]:
