@@ -37,7 +37,7 @@ def demo(
         print(
             f"Dashboard: {client.url}/dashboard\n\nAsk for a list yourself:\n\n"
             f"  curl {client.url}/recommend -H 'content-type: application/json'{login} "
-            f"""-d '{{"model": "{demo.MOVIES}"}}'\n""",
+            f"""-d '{{"model": "{demo.MOVIES}", "history": ["Toy Story (1995)"], "record": false}}'\n""",
             flush=True,
         )
         print("Sending simulated traffic; Ctrl-C stops it", file=sys.stderr)

@@ -11,7 +11,6 @@ from .base import Draw, Estimator, Observation
 from .behaviour import past
 from .behaviour.behaviour import Basket, Behaviour
 from .behaviour.blend import Blend
-from .feedback.clicks import clicked_in
 from .behaviour.newcomers import Newcomers
 from .behaviour.past import Past
 from .behaviour.signals import Pool
@@ -23,6 +22,7 @@ from .catalogue.indexes import KeyIndex, TokenIndex
 from .catalogue.items import Catalogue
 from .decision import Decision
 from .earnings.earnings import Earning, Earnings
+from .feedback.clicks import clicked_in
 from .feedback.placements import Placements
 from .feedback.reports import Lesson
 from .numeric.arrays import Keys
@@ -91,9 +91,16 @@ class Audience:
         if lesson.after and curve.is_due:
             decay = estimator.decay_in(context_of(decision, Arms.unpack(decision.context, is_context=True)))
             curve.revise(decay or 0.0)
-        if decision.visit and decision.visit.blend and decision.arms.signals and not clicked_in(lesson.before):
+        if (
+            decision.visit
+            and decision.visit.blend
+            and decision.arms.signals
+            and not clicked_in(lesson.before)
+        ):
             clicked, is_as_chosen = clicked_in(lesson.after), not (lesson.after and lesson.after.shown)
-            places = (at for at, each in enumerate(decision.arms.ids) if is_as_chosen and str(each) in clicked)
+            places = (
+                at for at, each in enumerate(decision.arms.ids) if is_as_chosen and str(each) in clicked
+            )
             self.blend.learn(decision, *decision.visit.blend, next(places, None))
 
     def study(self, visit: Visit, news: Observation, version: int) -> None:

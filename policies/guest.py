@@ -11,6 +11,7 @@ from .audience import Audience
 from .base import Draw, Scores
 from .behaviour import explanation
 from .behaviour.behaviour import SHORTLIST, Shortlist
+from .behaviour.blend import blend_terms
 from .behaviour.past import Past
 from .behaviour.signals import Pool
 from .behaviour.visit import Visit, key_of, mark_of
@@ -66,7 +67,8 @@ class Guest:
 
     def blended(self, scores: Scores, arms: Arms) -> Scores:
         """The scores of a policy that adds to the forecast, with the say that it has earned."""
-        if self._shortlist is None or (examples := self._audience.behaviour.forecast.examples) == 0:
+        examples = self._audience.behaviour.forecast.examples if self._logged is None else 1_000
+        if self._shortlist is None or not examples:
             return scores
         blend = self._audience.blend
         self._blend = blend.say(examples), blend.usual
@@ -83,7 +85,8 @@ class Guest:
         """The candidates' signals, unless behaviour has nothing to say."""
         request, behaviour, ignored = self._request, self._audience.behaviour, self._settings.ignore_features
         if self._logged is not None:
-            return Shortlist.unpack(self._logged, Pool.of(arms, rows, []))
+            self._shortlist = Shortlist.unpack(self._logged, Pool.of(arms, rows, []))
+            return self._shortlist
         if not (len(rows) and (behaviour.baskets.count or request.history or any(self.past))):
             return None
         pool = self._pool = Pool.of(arms, rows, ignored)
@@ -126,6 +129,10 @@ class Guest:
         """Name the signals in the chosen items' terms."""
         pool, shortlist, behaviour = self._pool, self._shortlist, self._audience.behaviour
         if pool and shortlist and (found := shortlist.source):
+            if self._blend:
+                offsets = dict(zip(shortlist.rows.tolist(), shortlist.signals[:, -1].tolist(), strict=True))
+                for row, each in zip(self._chosen.tolist(), terms, strict=True):
+                    blend_terms(each, offsets.get(row, 0.0), *self._blend)
             (places,) = np.isin(self._chosen, shortlist.rows).nonzero()
             places = places[[bool(terms[each]) for each in places]]
             rows, terms = self._chosen[places], [terms[each] for each in places]

@@ -88,7 +88,7 @@ class Model:
         return self._record(question, decision_id, context, self.task.choose(self.catalogue, question))
 
     def observe(
-        self, request: Observe, given: Inline | None = None, past: Past | None = None
+        self, request: Observe, given: Inline | None = None, past: Past | Packed | None = None
     ) -> Lesson | None:
         """The lesson in someone else's choice, or None if it has been learned."""
         if request.decision_id is None:

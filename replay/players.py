@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from ..policies import Decision, Model
-from ..protocol import Feedback, Id, ItemsPatch
+from ..protocol import Feedback, Id, Interaction, ItemsPatch
 from .simulators import Round, World
 
 
@@ -31,6 +31,9 @@ class Player:
 
     def feedback(self, feedback: Feedback) -> None:
         """Comes once for a decision, perhaps many rounds later."""
+
+    def interact(self, interaction: Interaction) -> None:
+        """Hear what a user did outside the lists."""
 
     def learned(self) -> Model | None:
         """The model as it now is, if the player has one."""
@@ -74,6 +77,9 @@ class InProcess(Player):
 
     def feedback(self, feedback: Feedback) -> None:
         self.model.learn(self.pending.pop(feedback.decision_id), feedback)
+
+    def interact(self, interaction: Interaction) -> None:
+        self.model.interact(interaction)
 
     def learned(self) -> Model:
         return self.model

@@ -28,7 +28,7 @@ _SHOWN_INPUTS = np.array(
     [Input.HISTORY, Input.USER, Input.LASTING, Input.PASSES, Input.POPULARITY, Input.LIKE_HISTORY], np.intp
 )
 """The inputs that the policy gets as features, in the order of `SIGNALS`."""
-_ALL_TRAIN, _LEAST_TRAIN = 20_000, 1 / 32
+_ALL_TRAIN, _LEAST_TRAIN = 10_000, 1 / 64
 _HISTORIES = (0, 1, 1, 2, 2, 2, 4)  # lengths, in examples
 _QUIET = 100  # clicks with no interaction between them
 _PAST_QUOTA = 32  # one in so many baskets counts

@@ -1,7 +1,7 @@
 """How much say the policy has beside the forecast.
 
-The policy adds its own part d to the forecast's offset f. It learns d from clicks, which are far fewer than the
-interactions and depend on who happened to come, so d may be mostly noise. Lists are therefore ranked by f + αd.
+The policy adds its own part d to the forecast's offset f. It learns d from clicks, which are far fewer than
+the interactions and depend on who happened to come, so d may be mostly noise. So lists go by f + αd, where
 α comes from a conditional logit of which item of a list was clicked, on the f and d that it had beforehand.
 """
 
@@ -30,6 +30,14 @@ def _offsets(signals: Floats) -> Floats:
     return np.where(signals == signals, signals, 0.0)
 
 
+def blend_terms(terms: dict[str, float], offset: float, say: float, usual: float) -> None:
+    """Change an explanation of the policy's estimate to one of the blend's."""
+    for name in terms:
+        terms[name] *= say
+    for name, more in (("(forecast)", offset), ("(base)", usual)):
+        terms[name] = terms.get(name, 0.0) + (1 - say) * more
+
+
 class Blend:
     def __init__(self) -> None:
         self.mean, self.precision = _PRIOR_MEAN.copy(), _PRIOR_PRECISION.copy()  # for f, d and ln position
@@ -44,7 +52,9 @@ class Blend:
     def of(self, scores: Scores, arms: Arms, say: float) -> Scores:
         """What d loses is made up by its usual size, so that the estimates stay calibrated."""
         has_offsets = arms.table.fields[-1:] == (FORECAST,)
-        rest = (1 - say) * (self.usual + (_offsets(arms.table.numbers[scores.rows, -1]) if has_offsets else 0))
+        rest = (1 - say) * (
+            self.usual + (_offsets(arms.table.numbers[scores.rows, -1]) if has_offsets else 0)
+        )
         return Scores(scores.rows, *ndtr(say * _eta(np.array(scores[1:])) + rest))
 
     def learn(self, decision: Decision, say: float, usual: float, first_click: int | None) -> None:
@@ -58,7 +68,9 @@ class Blend:
         inputs = np.column_stack((offsets / PROBIT_SLOPE, own / PROBIT_SLOPE, np.log1p(np.arange(len(own)))))
         shares = np.exp((logits := inputs @ self.mean) - logits.max())
         inputs -= (shares := shares / shares.sum()) @ inputs
-        self.precision += inputs.T @ (shares[:, None] * inputs) - (self.precision - _PRIOR_PRECISION) / _MEMORY
+        self.precision += (
+            inputs.T @ (shares[:, None] * inputs) - (self.precision - _PRIOR_PRECISION) / _MEMORY
+        )
         self.mean += np.linalg.solve(self.precision, inputs[first_click])
 
     def save(self) -> Tree:

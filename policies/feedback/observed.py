@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ...protocol import Error, Id, Observe, Recommend
+from ...protocol import Error, Id, Recommend
 from ...protocol.items import plain
 from ..catalogue.features import keys_of
 from ..numeric.slots import Slots
@@ -49,8 +49,9 @@ class Observed:
 
 def fingerprint(request: Recommend) -> int:
     """Equal for requests that ask the same."""
-    if isinstance(request, Observe) and request.outcomes:
-        request = msgspec.structs.replace(request, outcomes={str(k): v for k, v in request.outcomes.items()})
+    for field in ("pin", "outcomes", "lost"):
+        if isinstance(by_id := getattr(request, field, None), dict):
+            request = msgspec.structs.replace(request, **{field: {str(k): v for k, v in by_id.items()}})
     try:
         return hash64(_canonical(msgspec.structs.replace(request, decision_id=None, min_version=0))) >> 11
     except (OverflowError, TypeError, RecursionError) as error:

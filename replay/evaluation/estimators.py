@@ -17,8 +17,16 @@ _PRIOR_CLICKS = 3  # how firmly the click model's level is believed
 _STEPS = 16  # thresholds of rejection replay, for each doubling of the weight
 
 
+class Stakes(NamedTuple):
+    """Of the logged items, where lists have a value or a cost."""
+
+    values: Floats  # as the click model had them
+    costs: Floats
+    amounts: Floats  # what a success really gave
+
+
 class Logged:
-    """Lists of one length k. Arrays are (lists, k), except `candidates` and `counts`, which are (lists,)."""
+    """Lists of one length k. Arrays are (lists, k), except `counts`, which is (lists,)."""
 
     def __init__(
         self,
@@ -26,12 +34,13 @@ class Logged:
         propensities: Floats,
         predicted: Floats,  # by a click model that had not yet seen this decision
         reading: Floats,  # the chance that a position was read, which `predicted` includes
-        candidates: Floats,
+        left: Floats,  # the candidates that a position could have had; 0 at a pin
         counts: Floats,
         discount: float,
         cascades: bool,
+        stakes: Stakes | None = None,
     ) -> None:
-        self.propensities, self.predicted, self.candidates = propensities, predicted, candidates
+        self.propensities, self.predicted, self.left = propensities, predicted, left
         self.counts, self.cascades, self.k = counts, cascades, outcomes.shape[1]
         self.reading, self.discounts = reading, discount ** np.arange(self.k)
         self.outcomes = np.nan_to_num(outcomes)
@@ -39,6 +48,11 @@ class Logged:
         self.examined = self.reached * ~np.isnan(outcomes)
         self.rewards = self.examined * self.outcomes * self.discounts
         self.most = 1.0 if cascades else float(self.discounts.sum())
+        self.stakes = stakes
+        if stakes:
+            paid = stakes.costs * np.where(self.outcomes > 0, 1, reading)
+            self.rewards = self.rewards * stakes.amounts - self.examined * paid * self.discounts
+            self.most = np.inf
 
     def reach(self, chances: Floats) -> Floats:
         """The chance of no click above each position."""
@@ -50,7 +64,7 @@ class Logged:
     @cached_property
     def uniform(self) -> Floats:
         """The propensities of a uniformly random list."""
-        return 1 / (self.candidates[:, None] - np.arange(self.k))
+        return 1 / np.maximum(self.left, 1)
 
 
 class Attention:
@@ -64,7 +78,7 @@ class Attention:
         modelled = logged.reach(logged.predicted.clip(0, 0.9))
         self._sums = self._sums + np.stack((logged.examined, logged.reached, modelled)).sum(1)
         examined, reached, expected = np.maximum(self._sums, 1e-12)
-        weights = item_weights(logged.propensities, logged.candidates, examined * logged.reading.mean(0))
+        weights = item_weights(logged.propensities, logged.left, examined * logged.reading.mean(0))
         return weights * logged.examined / (modelled * examined / expected), examined / reached
 
 
@@ -74,6 +88,8 @@ class Chosen(NamedTuple):
     predicted: Floats  # (lists, k), by the click model
     places: Rows  # (lists, k): where each logged item stands in the policy's list, or -1
     is_uniform: bool = False  # the lists are draws from all lists, so every propensity is known
+    values: Floats | float = 1.0
+    costs: Floats | float = 0.0
 
 
 class DoublyRobust:
@@ -100,7 +116,7 @@ class DoublyRobust:
         slopes *= logged.reading  # in the chance of a click once read
         total = np.maximum(slopes.sum(1), 1e-12)
         if chosen.is_uniform:
-            pull = weights * (total / logged.candidates)[:, None]
+            pull = weights * (total / logged.left[:, 0])[:, None]
         else:
             pull = weights * np.take_along_axis(slopes, chosen.places, 1) * (chosen.places >= 0)
         cover = pull.sum(1) / total
@@ -110,8 +126,13 @@ class DoublyRobust:
             known = np.isclose(logged.propensities, logged.uniform, rtol=1e-3, atol=0).all(1)
             value[known], cover[known] = logged.rewards.sum(1)[known], 1
 
+        if logged.stakes:
+            value = _valued(logged, logged.stakes, chosen, level, worth, weights)
+
         self.sums.add(logged.counts, cover, value)
-        self.model_alone.add(logged.counts, cover, _value(logged, chosen.predicted, worth)[0])
+        self.model_alone.add(
+            logged.counts, cover, _value(logged, chosen.predicted, worth, chosen.values, chosen.costs)[0]
+        )
         pull *= logged.counts[:, None]
         self._count += float(logged.counts.sum())
         self._clicks += float((pull * logged.outcomes).sum())
@@ -125,13 +146,31 @@ class DoublyRobust:
         return self.sums.estimate(most, trials=most * self._count * self._mass / max(self._squares, 1e-300))
 
 
-def _value(logged: Logged, chances: Floats, worth: Floats) -> tuple[Floats, Floats]:
+def _value(
+    logged: Logged, chances: Floats, worth: Floats, values: Floats | float = 1.0, costs: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
     """Each list's expected reward, and its slope in each of the chances."""
     value, gains = np.zeros(len(chances)), np.empty_like(chances)
+    won, paid = np.broadcast_to(worth * values, chances.shape), worth * costs * logged.reading
     for at in reversed(range(logged.k)):
-        gains[:, at] = worth[at] - value * logged.cascades
-        value += chances[:, at] * gains[:, at]
+        gains[:, at] = won[:, at] - value * logged.cascades
+        value += chances[:, at] * gains[:, at] - paid[:, at]
     return value, gains * logged.reach(chances)
+
+
+def _valued(
+    logged: Logged, stakes: Stakes, chosen: Chosen, level: float, worth: Floats, weights: Floats
+) -> Floats:
+    """The doubly robust terms, corrected for the click model's error in the chances and in the amounts."""
+    chances = (level * chosen.predicted).clip(0, 1)
+    value, slopes = _value(logged, chances, worth, chosen.values, chosen.costs)
+    for slope, error in (
+        (slopes, logged.outcomes - (level * logged.predicted).clip(0, 1)),
+        (worth * logged.reach(chances), logged.outcomes * (stakes.amounts - stakes.values)),
+    ):
+        pull = weights * np.take_along_axis(slope * logged.reading, chosen.places, 1) * (chosen.places >= 0)
+        value += (pull / logged.reading * error).sum(1)
+    return value
 
 
 def _running_product(ratios: Floats) -> Floats:

@@ -11,16 +11,19 @@ from threadpoolctl import threadpool_limits
 from ...policies import Policy
 from ...policies.published.uniform import Random
 from ...protocol import Error
+from ...protocol.settings import EARNED
 from ..readers.logs.events import Event, Source
 from ..readers.logs.formats import read_log
-from .estimators import DEFAULT, Attention, Chosen, Logged, Tally
+from .estimators import DEFAULT, Attention, Chosen, Logged, Stakes, Tally
 from .leads import LOGGED, Lead, Pairing
 from .shadow import Shadows
 from .sums import Estimate, Sums
 
 _BATCH_ITEMS = 1_024
 
-_Shape = tuple[int, float, bool]  # of a list: its length, its discount, and whether it cascades
+_Shape = tuple[
+    int, float, bool, bool
+]  # of a list: its length and discount, whether it cascades and has values
 
 
 class Result(Estimate, frozen=True, kw_only=True):
@@ -58,25 +61,31 @@ class Evaluation:
                 self.shadows.watch(event)
             return
         self.decisions += 1
-        shape = len(event.shown), event.discount, event.cascades
+        shape = len(event.shown), event.discount, event.cascades, _is_valued(event)
         waiting = self._waiting[shape]
         reach = self.shadows.reach(event)
-        waiting.append((event.outcomes, event.propensities, event.weight, reach, *self.shadows.answer(event)))
+        answers = self.shadows.answer(event)
+        is_earned = event.asked and event.asked.value == EARNED
+        amounts = (
+            [event.earned.get(str(each.id), 0) for each in event.shown] if is_earned else answers.values[0]
+        )
+        waiting.append((event.outcomes, event.propensities, event.weight, reach, amounts, *answers))
         if len(waiting) * shape[0] >= _BATCH_ITEMS:
             self._score(shape)
 
     def _score(self, shape: _Shape) -> None:
         columns = (np.array(each, float) for each in zip(*self._waiting.pop(shape), strict=True))
-        outcomes, propensities, counts, reading, candidates, lists, predicted = columns
+        outcomes, propensities, counts, reading, amounts, left, lists, predicted, values, costs = columns
         predicted = predicted.clip(0, 1) * reading[:, None]  # (decisions, 1 + policies, k), as `lists` is
-        logged = Logged(outcomes, propensities, predicted[:, 0], reading, candidates, counts, *shape[1:])
+        stakes = Stakes(values[:, 0], costs[:, 0], amounts) if shape[3] else None
+        logged = Logged(outcomes, propensities, predicted[:, 0], reading, left, counts, *shape[1:3], stakes)
         weights, patience = self._attention[shape].weigh(logged)
         terms = []
         for at, (name, policy) in enumerate(self._policies.items(), 1):
             same = lists[:, 0, :, None] == lists[:, at, None, :]
-            chosen = Chosen(
-                predicted[:, at], np.where(same.any(2), same.argmax(2), -1), type(policy) is Random
-            )
+            is_uniform = type(policy) is Random and not stakes and bool((np.diff(left) == -1).all())
+            places = np.where(same.any(2), same.argmax(2), -1)
+            chosen = Chosen(predicted[:, at], places, is_uniform, values[:, at], costs[:, at])
             terms.append(self.tallies[name].add(logged, chosen, weights, patience))
         self._pairing.add(counts, [*terms, logged.rewards.sum(1)])
         self._earned.add(counts, np.ones_like(counts), logged.rewards.sum(1))
@@ -97,12 +106,16 @@ class Evaluation:
         return Findings(self.decisions, logged, results, notes)
 
 
+def _is_valued(event: Event) -> bool:
+    return event.asked is not None and not (event.asked.value is event.asked.cost is None)
+
+
 def _flaw(event: Event, is_silent: bool) -> str | None:
     if event.flaw:
         return event.flaw
     if is_silent:
         return "have no outcome: they were never shown, or got no feedback"
-    if event.propensities[0] > 1 - 1e-9:
+    if min(event.propensities) > 1 - 1e-9:
         return "have a propensity of 1, so say nothing of other items; log with some random exploration"
     return None
 

@@ -83,7 +83,10 @@ class Sums:
             return Estimate(None, None, sample, f"the log covers only {share:.0%} of the policy's choices")
 
         mean, slopes = self._linearised()
-        mean, reach = min(max(mean, 0.0), most), Z * math.sqrt(max(slopes @ self._products @ slopes, 0))
+        reach = Z * math.sqrt(max(slopes @ self._products @ slopes, 0))
+        if most == math.inf:  # values and costs have no bounds
+            return Estimate(mean, (mean - reach, mean + reach), sample)
+        mean = min(max(mean, 0.0), most)
         # A few clicks understate their own variance, and none would give it as 0. Wilson's interval knows.
         low, high = _wilson(mean / most, trials or sample)
         interval = max(min(mean - reach, most * low), 0.0), min(max(mean + reach, most * high), most)

@@ -10,7 +10,7 @@ import msgspec
 
 from ...client import Client
 from ...policies import Model, snapshot
-from ...protocol import Error, Feedback, GraphPut, Id, ItemsPatch, Problem, limits
+from ...protocol import Error, Feedback, GraphPut, Id, Interaction, ItemsPatch, Problem, limits
 from ..players import Player
 from ..simulators import Round, World
 from .loading import PART_BYTES, parts
@@ -123,6 +123,11 @@ class Remote(Player):
 
     def feedback(self, feedback: Feedback) -> None:
         self.session.report(self.name, feedback)
+
+    def interact(self, interaction: Interaction) -> None:
+        self.session.flush()
+        told = msgspec.structs.asdict(interaction) | {"model": self.name}
+        self.session.versions[self.name] = self.session.client.interact(**told).version
 
     def learned(self) -> Model:
         self.session.flush()

@@ -71,4 +71,9 @@ def observation(model: str, name: str, event: Event) -> Observe:
         clicked=event.clicked if event.hides_depth else None,
         outcomes=None if event.failed_somewhere or event.hides_depth else outcomes,
         delivered=False if event.failed_somewhere else None,
+        **(
+            {name: getattr(event.asked, name) for name in ("user", "history", "placement")}
+            if event.asked
+            else {}
+        ),
     )

@@ -1,6 +1,6 @@
 """What a simulator is: a scenario holds the parameters, and each of its worlds deals the rounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from ...policies.numeric.arrays import Floats, Rows
 from ...policies.tasks import TASKS, Task
-from ...protocol import Error, Feedback, GraphPut, Id, ItemsPatch, ItemsPut, Recommend, Settings
+from ...protocol import Error, Feedback, GraphPut, Id, Interaction, ItemsPatch, ItemsPut, Recommend, Settings
 from ...protocol.fields import ListLength
 from ..readers.files import Readable
 
@@ -35,12 +35,14 @@ class Round(NamedTuple):
     edit: ItemsPatch | None = None  # a change to the catalogue, made before the request
     patience: int = 1  # the user leaves after this many clicks
     reads: Floats | None = None  # 1 for each position that the user would look at, if not all
+    interaction: Interaction | None = None  # what every player hears of afterwards
 
 
 class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields=True, tag_field="name"):
     """A simulator's parameters. A subclass names itself with `tag=`, and its fields are its options."""
 
     default_rounds: ClassVar[int] = 20_000
+    rivals: ClassVar[tuple[str, ...]] = ()  # that play beside the default policies
 
     discount: Discount = 1.0
     regularization: Regularization = 1.0  # λ of the ridge policies that do not set their own
@@ -59,6 +61,9 @@ class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields
         if path is not None:
             raise Error("invalid_request", f"Scenario {self.name} reads no data; leave out --data")
         return cast(Data, None)
+
+    def most_rounds(self, data: Data) -> int:
+        return 2**53
 
     def build(self, data: Data, seed: int) -> "World[Any]":
         """The world of one seed, ready to deal its rounds once."""
@@ -79,6 +84,7 @@ class World(Generic[S]):
     catalogue: ItemsPut | GraphPut
     ids: list[Id]  # of the arms now, in the order of a round's arrays
     theta: Floats | None = None  # the true weights of the features, where chances are linear in them
+    past: Sequence[Interaction] = ()  # what every player hears of beforehand
 
     def __init__(self, scenario: S, seed: int) -> None:
         self.scenario, self.seed = scenario, seed

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 from scipy.sparse.linalg import svds
 
-from ...protocol import Columns, Error, ItemsPut, Recommend
+from ...protocol import Columns, Error, Id, Interaction, ItemsPut, Recommend, limits
 from ...protocol.fields import ListLength
 from ..readers.files import Readable
 from ..readers.ratings import Ratings, read_ratings
@@ -28,6 +28,7 @@ class MovieLens(Scenario[Ratings], tag="movielens", frozen=True):
     rank: Dimension = 5
     future: Annotated[float, Meta(gt=0, lt=1)] = 0.2
     unseen: Annotated[float, Meta(ge=0, lt=1)] = 0.2  # the share of users kept out of training
+    histories: bool = False  # the history comes as interactions and `history`, in place of vectors
 
     def read(self, path: Readable | None = None) -> Ratings:
         return read_ratings(path)
@@ -65,6 +66,12 @@ class MovieWorld(ListWorld[MovieLens]):
         assert left is not None and right is not None
         self.tastes = unit(left)  # (users, rank)
         self.catalogue = ItemsPut(Columns.of(self.ids, unit(right.T[movies])))
+        self.histories: list[list[Id]] = []
+        if scenario.histories:
+            self.histories = [row.nonzero()[0].tolist() for row in history[:, movies].toarray()]
+            told = (self.histories[user] for user in self.users)
+            self.past = [Interaction(MODEL, items) for items in told if items]
+            self.catalogue = ItemsPut([*self.ids])
 
     def change(self) -> None:
         """Turn the users' vectors, so that the same context now stands for another taste."""
@@ -73,6 +80,9 @@ class MovieWorld(ListWorld[MovieLens]):
 
     def _visit(self, user: int, number: int) -> Round:
         clicks = self.future[user].astype(float)
+        if self.histories:
+            history = self.rng.permutation(self.histories[user]).tolist()[-limits.HISTORY :]
+            return Round(Recommend(MODEL, decision_id=number, history=history), clicks, clicks)
         return Round(Recommend(MODEL, self.tastes[user].tolist(), decision_id=number), clicks, clicks)
 
     def deal(self, number: int) -> Round:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -72,7 +73,14 @@ class Decisions:
         return receipt
 
     async def interact(self, request: Interaction, is_large: bool) -> Receipt:
-        return await self._copies.use(request.model, users.interact, request, is_large)
+        (result,) = await self.interact_many([request], is_large)
+        if isinstance(result, Error):
+            raise result
+        return result
+
+    async def interact_many(self, requests: Sequence[Interaction], is_large: bool) -> list[Receipt | Error]:
+        """They are all for one model."""
+        return await self._copies.use(requests[0].model, users.interact, requests, is_large)
 
     async def observe(self, request: Observe, is_large: bool) -> Receipt:
         receipt = await self._copies.use(request.model, self._observe, request, is_large)

@@ -1,7 +1,10 @@
 """Users' pasts: reading one for a decision, adding interactions, and showing or erasing all that is held."""
 
+import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import starmap
 
 import msgspec
 
@@ -35,18 +38,37 @@ async def past_for(copy: ModelCopy, request: Recommend) -> Past:
     return Past()
 
 
-async def interact(copy: ModelCopy, request: Interaction, is_large: bool) -> Receipt:
+async def interact(copy: ModelCopy, requests: Sequence[Interaction], is_large: bool) -> list[Receipt | Error]:
+    """Many take one turn of the model, since a turn would cost more than most of them do."""
     model = copy.model
-    draw = model.draw(request)
-    own = await read_past(copy, request.user) if model.audience.needs_past(request, draw) else Past()
-    version = await copy.append(
-        await copy.turns.run(_interaction, model, request, own, draw, is_large=is_large)
+    draws = [*map(model.draw, requests)]
+    reads = {
+        at: copy.submit(ReadUser(mark_of(request.user)))
+        for at, request in enumerate(requests)
+        if model.audience.needs_past(request, draws[at])
+    }
+    pasts = dict(zip(reads, starmap(Past, await asyncio.gather(*reads.values())), strict=True))
+
+    def interactions() -> list[Interact | Error]:
+        return [_operation(model, each, pasts.get(at, Past()), draws[at]) for at, each in enumerate(requests)]
+
+    operations = await copy.turns.run(interactions, is_large=is_large or copy.is_large)
+    versions = iter(
+        await asyncio.gather(*(copy.submit(each) for each in operations if isinstance(each, Interact)))
     )
-    return await copy.acknowledge(version != STALE, copy.at.version if version == STALE else version)
+    repeat = await copy.acknowledge(False, copy.head.version)
+    results = [each if isinstance(each, Error) else next(versions) for each in operations]
+    return [
+        each if isinstance(each, Error) else repeat if each == STALE else Receipt("learned", each)
+        for each in results
+    ]
 
 
-def _interaction(model: Model, request: Interaction, own: Past, draw: Draw) -> Interact:
-    entry, given = model.interacted(request, own, draw), request.interaction_id
+def _operation(model: Model, request: Interaction, own: Past, draw: Draw) -> Interact | Error:
+    try:
+        entry, given = model.interacted(request, own, draw), request.interaction_id
+    except Error as error:
+        return error
     lines = [_encode(Credited(each, mark_of(request.user))) for each in entry.earnings]
     key = b"" if given is None else keys_of([given]).tobytes()
     return Interact(key, _encode(entry), note_of_interaction(request, time.time()), lines)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
@@ -80,6 +81,9 @@ class Calls:
                 part = entries[start : start + _ENTRIES_AT_ONCE]
                 requests = [await self._parse_entry(path, each, given) for each in part]
                 models.update(each.model for each in requests if type(each) is Recommend)
+                if path == "/interactions":
+                    results += await self._interactions(requests, part, accepted)
+                    continue
                 async with self._turns:
                     tasks = [
                         start_task(self._entry(path, request, body, accepted))
@@ -92,6 +96,23 @@ class Calls:
             return {"results": results}
         finally:
             self._waiting -= len(entries)
+
+    async def _interactions(
+        self, requests: list[Any], bodies: list[msgspec.Raw], accepted: Codec
+    ) -> list[msgspec.Raw]:
+        """Those in a row for one model go together, since a history is loaded by the million."""
+        results, is_large = [], sum(map(len, bodies)) > LARGE_BYTES
+        for name, alike in groupby(requests, lambda each: getattr(each, "model", None)):
+            some = list(alike)
+            try:
+                results += await self._decisions.interact_many(some, is_large) if name else some
+            except Exception as error:
+                results += [as_error(error)] * len(some)
+        for at, result in enumerate(results):
+            if isinstance(result, Error):
+                self._monitor.refused("/interactions/batch", result, bodies[at])
+                results[at] = problem(result)
+        return [msgspec.Raw(accepted.encode(each)) for each in results]
 
     async def _parse_entry(self, path: str, body: msgspec.Raw, given: Codec) -> object:
         try:

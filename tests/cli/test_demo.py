@@ -16,7 +16,7 @@ def test_the_demo_beats_its_baselines_and_leaves_nothing(tmp_path):
         try:
             dashboard = demo.stdout.readline().split()[-1]
             curl = shlex.split(next(line for line in demo.stdout if "curl" in line))
-            assert len(httpx.post(curl[1], json=json.loads(curl[-1]), timeout=60).json()["items"]) == 4
+            assert len(httpx.post(curl[1], json=json.loads(curl[-1]), timeout=60).json()["items"]) == 8
 
             def proven():
                 cards = httpx.get(f"{dashboard}/models", timeout=60).json()["cards"]

@@ -8,7 +8,7 @@ import msgspec
 
 from ....protocol import Features, Id, Item
 from ....protocol.errors import quote
-from ....protocol.log import CatalogueLine
+from ....protocol.log import Asked, CatalogueLine
 from ..files import DataFile
 
 
@@ -29,6 +29,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     weight: float = 1.0  # how many decisions it stands for
     cascades: bool = True  # if not, every position is examined and the reward is their sum
     hides_depth: bool = False  # it tells the clicks, but not how far the user read
+    asked: Asked | None = None  # the user's history, the rules and the objective, if it had any
+    earned: dict[str, float] = {}  # by id, in the end
     is_route: bool = False
     failed_somewhere: bool = False  # a route, at an unknown link
     chain: str = ""  # of the model of ours that made it

@@ -1,13 +1,14 @@
 """Reads our own decision log."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from ....protocol import Item
-from ....protocol.log import LOG_FORMAT, CatalogueLine, DecisionLine, GapLine, LogLine
+from ....protocol.log import LOG_FORMAT, CatalogueLine, DecisionLine, EarnedLine, GapLine, LogLine
+from ....protocol.settings import EARNED
 from ..files import decode_line
 from .events import Event, Source
 
@@ -73,7 +74,7 @@ class Timeline:
 
 
 def read(source: Source) -> Iterator[Event]:
-    timeline, gaps = Timeline(), []
+    timeline, gaps, amounts = Timeline(), [], None
     for number, text in source.lines():
         line = decode_line(_lines, text, source.path, number)
         if line.format != LOG_FORMAT:
@@ -87,11 +88,29 @@ def read(source: Source) -> Iterator[Event]:
             for each in line.chosen:
                 if not (0 <= (each.outcome or 0) <= 1 and 0 < (each.propensity or 1) <= 1 + 1e-9):
                     raise source.refusal(number, "outcomes and propensities lie between 0 and 1")
-            yield _event(number, line, None if line.catalogue is None else timeline.move_to(line.catalogue))
+            event = _event(number, line, None if line.catalogue is None else timeline.move_to(line.catalogue))
+            if event.asked and event.asked.value == EARNED:
+                amounts = _amounts(source) if amounts is None else amounts
+                event = msgspec.structs.replace(
+                    event, earned=amounts.get((str(line.decision_id), line.version), {})
+                )
+            yield event
     if missed := sum(filter(None, gaps)):
         source.notes.append(f"The log lacks {missed:,} decisions that passed its retention unread")
     if None in gaps:
         source.notes.append("The log lacks decisions from before its model was restored or created anew")
+
+
+def _amounts(source: Source) -> dict[tuple[str, int], dict[str, float]]:
+    """What each decision's clicks earned in the end. That may stand far down the file."""
+    told, added = (defaultdict[tuple[str, int], Counter[str]](Counter) for _ in range(2))
+    for number, text in source.lines():
+        if '"adds"' in text and isinstance(
+            line := decode_line(_lines, text, source.path, number), EarnedLine
+        ):
+            kept = (added if line.adds else told)[str(line.decision_id), line.version]
+            (Counter.update if line.adds else dict.update)(kept, line.earned)
+    return {key: dict(told[key] + added[key]) for key in {*told, *added}}
 
 
 def _event(number: int, line: DecisionLine, changes: list[CatalogueLine] | None) -> Event:
@@ -113,6 +132,7 @@ def _event(number: int, line: DecisionLine, changes: list[CatalogueLine] | None)
         order=None if in_order == line.chosen[: len(seen)] else [each.id for each in in_order],
         discount=line.discount,
         hides_depth=line.kind == "list" and is_weighted and all(each.outcome in (0, 1) for each in seen),
+        asked=line.asked or None,
         is_route=line.kind == "route",
         failed_somewhere=line.kind == "route" and is_weighted,
         flaw=_flaw(line, has_candidates=line.candidates is not None or changes is not None),

@@ -10,7 +10,9 @@ def mean_weights(chances_of, n, k, exposure):
     """Each item's expected weight, and its mean square, over every possible list."""
     lists = np.array(list(itertools.permutations(range(n), k)))
     propensities = np.array([[chances_of(each[:at])[each[at]] for at in range(k)] for each in lists.tolist()])
-    weights = item_weights(propensities, np.full(len(lists), n), exposure)
+    weights = item_weights(
+        propensities, np.full(propensities.shape, n) - np.arange(propensities.shape[1]), exposure
+    )
     chance = propensities.prod(1, keepdims=True)
     return [np.bincount(lists.ravel(), (chance * weights**power).ravel()) for power in (1, 2)]
 
