@@ -111,6 +111,8 @@ def _send_interactions(name: str, source: DataFile, rows: "Interactions", dry_ru
         )
     with progress_bar("Sending") as progress:
         counts = load_interactions(connect(url), name, rows, progress)
+    if counts["duplicate"] and rows.time is None and not rows.basket.names:
+        source.note("With no basket and no time, a known user's new rows cannot be told from the old ones")
     describe(source, f"The file holds {size}")
     return print(f"Interactions learned: {counts['learned']:,}; already known: {counts['duplicate']:,}")
 

@@ -10,17 +10,20 @@ from ...protocol.log import DecisionLine, LogLine
 from ..readers.interactions import UNIQUE_ID_CHARS
 from ..readers.logs.events import Event
 
+_PAGE_ENTRIES = 1_000
+_FEW_BYTES = 2**20  # the server ends a page early only at several times this
+
 decode = msgspec.json.Decoder(LogLine).decode
 
 
 def pages(client: Client, model: str, after: str = "") -> Iterator[LogPage]:
-    """A busy model always has more, so they end at what had settled when this began."""
-    stats = client.get_model(model).stats
+    """A busy model always has more, so they end with the first that is far from full."""
     while True:
-        yield (page := client.read_log(model, after))
-        lines, after = page
-        last = decode(lines.rstrip().rpartition(b"\n")[2]) if lines else None
-        if not isinstance(last, DecisionLine) or last.sequence + 1 >= stats.decisions - stats.pending:
+        yield (page := client.read_log(model, after, _PAGE_ENTRIES))
+        # A cursor starts with the chain and the number of entries read. An erased entry has no line.
+        (chain, end, _), before, after = page.cursor.split("-"), after.split("-"), page.cursor
+        entries = int(end) - (int(before[1]) if before[0] == chain else 0)
+        if entries < _PAGE_ENTRIES and len(page.lines) < _FEW_BYTES:
             return
 
 

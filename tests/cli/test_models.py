@@ -66,6 +66,50 @@ def test_a_dry_run_needs_no_server_and_a_load_tells_what_each_column_became(mode
         models("load-items", name, file, "--column", "source=a")
 
 
+def test_interactions_count_once_and_a_user_is_shown_and_erased(models, client, name, tmp_path):
+    orders = "order_id,customer,sku\n1,al,tea\n1,al,mug\n2,bo,tea\n2,bo,mug\n"
+    models("create", name)
+    client.put_items(name, ["jam", "rug", "tea", "mug"])
+    (file := tmp_path / "orders.csv").write_text(orders)
+    assert "2 baskets in 4 rows" in models("load-interactions", name, file, "--dry-run").stdout
+    assert "learned: 2; already known: 0" in models("load-interactions", name, file).stdout
+    file.write_text(orders + "3,al,tea\n")
+    assert "learned: 1; already known: 2" in models("load-interactions", name, file).stdout
+    assert client.recommend(name, history=["tea"], k=1, record=False).ids == ["mug"]
+
+    shown = json.loads(models("show-user", name, "al").stdout)
+    assert [each["items"] for each in shown["interactions"]] == [["tea", "mug"], ["tea"]]
+    models("delete-user", name, "al")
+    with pytest.raises(Error, match="holds nothing"):
+        models("show-user", name, "al")
+
+
+@pytest.mark.parametrize("text", ["user,item\nu,a\nv,a\n", "item,clicked\na,1\na,1\n"])
+def test_a_warm_start_learns_clicks_alone_as_interactions(models, client, name, tmp_path, text):
+    models("create", name)
+    (file := tmp_path / "log.csv").write_text(text)
+    assert "Interactions learned: 2;" in models("warm-start", name, file).stdout
+    assert "learned: 0; already known: 2" in models("warm-start", name, file).stdout
+    assert client.get_model(name).stats.observations == 0
+
+
+@pytest.mark.parametrize("kind", ["list", "route"])
+def test_estimates_are_listed_and_forgotten(models, client, name, kind):
+    models("create", name, "--kind", kind)
+    if kind == "route":
+        client.put_graph(name, [Edge("good", None, "a", "b"), Edge("[bad]", None, "b", "c")], directed=True)
+    else:
+        client.put_items(name, ["good", "[bad]"])
+    for at in range(5):
+        order = ["good", "[bad]"] if kind == "route" else ["[bad]", "good"]
+        client.observe(name, decision_id=at, shown=order, outcomes={"good": 1, "[bad]": 0})
+    worst = models("estimates", name).stdout.splitlines()[1].split()
+    assert (worst[0], worst[-2:]) == ("[bad]", ["5", "5"])
+    models("forget", name, "[bad]")
+    trials = {each["id"]: each["trials"] for each in json.loads(models("estimates", name, "--json").stdout)}
+    assert (trials.get("[bad]", 0), trials["good"]) == (0, 5)
+
+
 def test_a_loaded_graph_routes(models, client, name, tmp_path):
     (file := tmp_path / "net.csv").write_text("id,source,target,km\n007,a,b,5\ne2,b,c,6\n")
     models("create", name, "--kind", "route")
@@ -194,6 +238,16 @@ def test_a_model_knows_its_own_decisions_in_any_log(models, client, name, tmp_pa
     assert made[1].decision_id not in models("log", twin).stdout
     assert "learned: 0; already known: 2" in warm(twin, log)
     assert "learned: 2; already known: 0" in warm(name, log)
+
+
+def test_the_log_is_read_to_its_end_past_erased_decisions(models, client, name, monkeypatch):
+    monkeypatch.setattr("c3bandit.replay.live.decision_log._PAGE_ENTRIES", 2)
+    models("create", name, "--feedback-window-s", 0.1)
+    for user in "aaaabbb":
+        client.recommend(name, items=["x"], user=user)
+    settled(client, name)
+    models("delete-user", name, "a")
+    assert len(models("log", name).stdout.splitlines()) == 3
 
 
 def test_a_log_of_routes_warms_a_route_model(models, client, name, tmp_path):

@@ -11,7 +11,7 @@ from .events import Event, Source
 
 _HEAD_LINES = 100
 _MARKS = {
-    own_log.read: re.compile(r'\A\s*(?=\{.*"type": ?"(decision|catalogue|gap)")(?=.*"format": ?\d)'),
+    own_log.read: re.compile(r'\A\s*(?=\{.*"type": ?"(decision|catalogue|earned|gap)")(?=.*"format": ?\d)'),
     dsjson.read: re.compile(r'^\s*(\{.*)?"(_multi|_label_cost|_outcomes)" ?:', re.M),
 }
 
