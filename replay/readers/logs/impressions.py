@@ -102,7 +102,8 @@ class _Reader:
             raise _without_clicks(source, self._table)
         beside = source.path.with_name(ITEMS_BESIDE)
         path = source.items or (beside if beside.is_file() else None)
-        layout = msgspec.structs.replace(source.layout, names=[], context=[])
+        own = {role: name for role, name in source.layout.column.items() if role == "id"}
+        layout = msgspec.structs.replace(source.layout, column=own, names=[], context=[], feature=[])
         self._listed = path and open_items(DataFile(path, layout=layout, notes=source.notes))
         self._table.check_options(self._listed.grid.names if self._listed else ())
         self._features = Features(self._table, self._path)
@@ -181,7 +182,7 @@ class _Reader:
         if listed := self._listed:
             self._known = {str(item.id): item for item in items_of(listed)}
             self._source.columns |= {
-                f"{listed.file}: {name}": use for name, use in listed.file.columns.items()
+                f"{listed.file.path.name}: {name}": use for name, use in listed.file.columns.items()
             }
             if strangers := [row for key, row in self._items.items() if key not in self._known]:
                 raise self._source.refusal(

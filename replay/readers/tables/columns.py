@@ -22,6 +22,7 @@ _PROSE = re.compile(r"(^| )(name|title|label|note|description)$")
 _TAGS = re.compile(r"(^| )(ids|tags)$")
 _AMOUNT = re.compile(r"price|\b(cost|amount|revenue|rating|weight|length|stock|quantity|capacity|latency)\b")
 _PRICE = re.compile(r"price$|\b(cost|amount)$")
+_MOSTLY = 0.9  # past this share, the other cells are mistakes
 _WHOLE, _FIGURES = Shape("number", "whole"), Shape("text", "figures")
 _DECLARED = {
     "token": "category",
@@ -118,7 +119,14 @@ class Column:
         return _AMOUNT.search(self._words) is not None
 
     def _number_type(self, numbers: list[Shape]) -> str:
-        words = self._of("text", "boolean")
+        words, measures = self._of("text", "boolean"), Counter[str]()
+        if _PRICE.search(self._words) and not words:
+            return "number"
+        for shape in numbers:
+            if shape.unit in UNITS or not shape.is_known:
+                measures[min(UNITS.get(shape.unit, [shape.unit]))] += self.shapes[shape]
+        if measures and max(measures.values()) < _MOSTLY * measures.total():
+            return "category"  # such as the sizes of packs: 500 g, 1 l, 12 rolls
         if len({shape.unit for shape in numbers}) > 1:  # a strange word is a unit only if all cells have it
             words += [shape for shape in numbers if not shape.is_known]
         in_words = sum(self.shapes[shape] for shape in words)

@@ -123,6 +123,10 @@ def test_an_items_file_gives_the_candidates(source):
     first, _ = read_log(source(CLEAN, items=items))
     assert first.shown[0] == Item("007", {"colour": "red", "price": 2.5})
     assert len(first.changes[0].items) == 4
+    other = source("sku,size\n007,1\nb,2\nc,3\n", "other.csv").path
+    layout = Layout(column={"item": "sku"}, text=["size"])
+    first, _ = read_log(source(CLEAN.replace("item_id", "sku"), items=other, layout=layout))
+    assert first.shown[0] == Item("007", {"size": "1", "price": 2.5})
     with pytest.raises(Error, match="line 5: 'z' is not in"):
         list(read_log(source(CLEAN.replace("d2,1,b", "d2,1,z"), items=items)))
 

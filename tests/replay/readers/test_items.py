@@ -70,6 +70,7 @@ def test_a_column_is_read_as_a_whole(column, cells, values):
         ["38", "L", "XL"],
         ["4G", "5G"],
         ["2XL", "3XL"],
+        ["500 g", "1 kg", "1 l", "12 rolls"],
         ["1st", "21st"],
         ["32A", "34B"],
         ["3 Musketeers", "12 Monkeys"],
