@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import msgspec
+
 from ...protocol import (
     Feedback,
     GraphPatch,
     GraphPut,
     ItemsPatch,
     ItemsPut,
+    ModelInfo,
     Observe,
     Problem,
     Receipt,
     Recommend,
     Recommendation,
     Settings,
+    Stats,
 )
 from ...protocol.messages import Batch
 from ...protocol.users import Interaction
@@ -60,6 +64,14 @@ _UNKNOWN = {
     "code": "unknown_model",
     "detail": "There is no model 'shop'; create it with PUT /models/shop",
 }
+UNAVAILABLE = {
+    "type": "about:blank",
+    "title": "Service Unavailable",
+    "status": 503,
+    "code": "unavailable",
+    "detail": "Redis is unavailable: no reply within 2 s. A retry is safe",
+}
+_INFO = ModelInfo("list", k=3, seed=7, name="shop", version=412, size=3, stats=Stats(430, 140, 1_105, 19))
 
 EXAMPLES: dict[Any, Examples] = {
     Settings: {
@@ -104,6 +116,7 @@ EXAMPLES: dict[Any, Examples] = {
         "shop": ("An order", {"model": "shop", "user": "u7", "items": ["pot", "tea"], "type": "purchase"})
     },
     Recommendation: {"list": ("A list", _LIST), "route": ("A route", _ROUTE)},
+    ModelInfo: {"shop": ("shop", msgspec.to_builtins(_INFO))},
     Receipt: {"learned": ("Learned", {"status": "learned", "version": 413})},
     Problem: {"unknown_model": ("An unknown model", _UNKNOWN)},
 }

@@ -11,11 +11,12 @@ from ...policies import POLICIES
 from ...protocol import Feedback, Problem
 from ...protocol.log import CURSOR_HEADER
 from ...protocol.messages import TokenFeedback
-from .examples import EXAMPLES
+from .examples import EXAMPLES, UNAVAILABLE
 
 BINARY = "application/octet-stream"
 
 _REFERENCE = "#/components/schemas/{name}"
+_PROBLEM = "application/problem+json"
 _MODEL = "/models/{name}"
 
 # In the order of use: each section's description, and its paths. A batch follows its call.
@@ -82,14 +83,16 @@ def described(
     tag: str, reply: Any, request: Any = None, statuses: tuple[int, ...] = (200,)
 ) -> dict[str, Any]:
     """The arguments that document a route. A body is a type, a batch's types, a media type, or None."""
-    refused = {"description": "Refused", "content": _content(Problem, "application/problem+json")}
+    refused = {"description": "Refused", "content": _content(Problem, _PROBLEM)}
+    outage = {_PROBLEM: refused["content"][_PROBLEM] | {"examples": {"unavailable": {"value": UNAVAILABLE}}}}
+    failed = {"description": "Failed; after a 503, a retry is safe", "content": outage}
     success = {"description": "Done", **({"content": _content(reply)} if reply else {})}
     body = {"requestBody": {"required": True, "content": _content(request)}} if request else {}
     return {
         "tags": [tag],
         "status_code": statuses[0],
         "response_class": Response,
-        "responses": {**dict.fromkeys(statuses, success), "4XX": refused, "5XX": refused},
+        "responses": {**dict.fromkeys(statuses, success), "4XX": refused, "5XX": failed},
         "openapi_extra": body,
     }
 
@@ -140,6 +143,8 @@ def _in_order_of_use(paths: dict[str, Any]) -> dict[str, Any]:
             call["tags"] = [section_of.get(path, *call["tags"])]
             for parameter in call.get("parameters", ()):
                 parameter.setdefault("description", _PARAMETERS.get(parameter["name"], ""))
+                if parameter["name"] == "name":  # which fills in the form
+                    parameter["example"] = "backbone" if path.endswith("graph") else "shop"
     return ordered
 
 

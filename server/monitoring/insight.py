@@ -11,7 +11,9 @@ import msgspec
 import numpy as np
 
 from ...policies import Decision, Model
+from ...policies.audience import context_of
 from ...policies.catalogue.arms import Arms
+from ...policies.catalogue.visible import visible
 from ...protocol import Error
 
 _SHOWN = 10
@@ -64,7 +66,8 @@ def _explained(model: Model, decision: Decision, turn: int) -> list[dict[str, fl
         rows = np.random.default_rng(turn).choice(len(live), min(len(live), _ARMS_EXPLAINED), replace=False)
         arms = model.catalogue.take(live[rows])
     with suppress(Error):  # the features may no longer suit the policy
-        return model.estimator.explain(Arms.unpack(decision.context), arms)
+        context = context_of(decision, Arms.unpack(decision.context))
+        return model.estimator.explain(context, visible(arms, model.settings.ignore_features))
     return []
 
 
@@ -78,11 +81,14 @@ def favourites(recent: list[Decision], most: int = _SHOWN) -> list[Favourite]:
     return [Favourite(name, len(values) / len(recent), fmean(values)) for name, values in best]
 
 
-def reading(model: Model, recent: list[Decision]) -> list[float] | None:
-    if (
-        not (model.task.has_readers and model.audience.placements.curve(None).is_needed)
-        or model.estimator.decay is None
-    ):
-        return None
-    length = max((len(each.arms.ids) for each in recent), default=model.settings.k)
-    return [reading.at(position) if (reading := model.reading()) else 1.0 for position in range(length)]
+def reading(model: Model, recent: list[Decision]) -> list[tuple[str | None, list[float]]]:
+    """For each placement where the model learns it: the chance that each position is read."""
+    if not model.task.has_readers or model.estimator.decay is None:
+        return []
+    curves, found = model.audience.placements.curves, []
+    for name, curve in curves.items():
+        lengths = [len(each.arms.ids) for each in recent if (each.visit and each.visit.placement) == name]
+        length = max(lengths, default=model.settings.k if name or len(curves) == 1 else 0)
+        if curve.is_needed and length > 1:
+            found.append((name, [curve.reading.at(at) if curve.reading else 1.0 for at in range(length)]))
+    return found

@@ -143,10 +143,14 @@ def _unplaced(model: Model, recent: list[Decision], search: str) -> Network | No
         name = str(graph.ids[row])
         ends = [nodes.setdefault(str(side[row]), len(nodes)) for side in (graph.sources, graph.targets)]
         share = round(uses[name] / max(len(recent), 1), 3)
-        counts = [round(each.item(row), 2) for each in (health.trials, health.failures, health.streaks)]
-        failed_at_s = (counts[1] and health.failed_at_s.item(row)) or None
-        estimate = round(health.estimates.item(row), 6)
-        links.append(Link(name, ends[0], ends[1], estimate, health.state(row), share, *counts, failed_at_s))
+        trials, failures, streak = (
+            round(each.item(row), 2) for each in (health.trials, health.failures, health.streaks)
+        )
+        failed_at_s = (failures and health.failed_at_s.item(row)) or None
+        estimate, state = round(health.estimates.item(row), 6), health.state(row)
+        links.append(
+            Link(name, ends[0], ends[1], estimate, state, share, trials, failures, streak, failed_at_s)
+        )
     weakest, failing, found = (rows.searchsorted(each).tolist() for each in (weakest, failing, found))
     unplaced = [(name, 0.0, 0.0) for name in nodes]
     return Network(len(live), graph.directed, links, weakest, failing, search, found, len(matching), unplaced)

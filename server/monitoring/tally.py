@@ -15,9 +15,10 @@ import msgspec
 from msgspec import field
 
 from ...policies import Decision
+from ...policies.behaviour.visit import key_of
 from ...policies.feedback.reports import Lesson, Report
 from ...policies.tasks import TASKS
-from ...protocol import Error, Settings
+from ...protocol import Error, Settings, limits
 from ...protocol.fields import Count, Share
 from ..engine.model_copy import ModelCopy
 from .lift import Lift, design_effect, lift
@@ -57,6 +58,7 @@ class Tally(Outcomes, dict=True):
     since: Count = 0  # it covers the decisions of this version and later ones
     unseen: Count = 0  # no lesson so far was about a decision of this version or a later one
     objective_ms: Sum = 0.0  # when the objective last changed
+    names: list[str] = field(default_factory=list)  # of the placements that are counted
     least: Sum = 0.0  # the range of the rewards so far, if the objective is a value
     most: Sum = 0.0
 
@@ -95,6 +97,10 @@ class Tally(Outcomes, dict=True):
         if after is None:
             sums.silent += 1
         self._add(sums, 1.0, decision, after)
+
+    def erase(self, user: int) -> None:
+        for decision in [each for each in self.recent if each.visit and key_of(each.visit.mark) == user]:
+            self.recent.remove(decision)
 
     def is_current(self, settings: Settings) -> bool:
         """Whether the comparison is under these settings."""
@@ -152,7 +158,7 @@ class Tally(Outcomes, dict=True):
         else:
             reward = success = passing
         if self.objective:
-            reward = self._worth(decision, success)
+            reward = self._worth(decision, report, success)
         first = results[0].outcome if results[0].position == 0 else 0.0
 
         sums.sides[side := decision.holdout].add(sign, reward, first, success)
@@ -162,12 +168,18 @@ class Tally(Outcomes, dict=True):
             sums.compared[side].add(sign, reward, first, success)
             if decision.unit is not None:
                 side_in(sums.groups[side], decision.unit % GROUPS).add(sign, reward, first, success)
-        if decision.visit and (placement := decision.visit.placement):
-            side_in(sums.placements[side], placement).add(sign, reward, first, success)
+        if placement := decision.visit and decision.visit.placement:
+            if len(self.names) < limits.PLACEMENTS and placement not in self.names:
+                self.names.append(placement)
+            if placement in self.names:
+                side_in(sums.placements[side], placement).add(sign, reward, first, success)
 
-    def _worth(self, decision: Decision, success: float) -> float:
-        value = decision.route and decision.route.value
-        worth = success * (1.0 if value is None else value) - sum(decision.costs or ())
+    def _worth(self, decision: Decision, report: Report | None, success: float) -> float:
+        if decision.kind == "list":
+            worth = TASKS["list"].worth(decision, report)
+        else:
+            value = decision.route and decision.route.value
+            worth = success * (1.0 if value is None else value) - sum(decision.costs or ())
         self.least, self.most = min(self.least, worth), max(self.most, worth)
         return worth
 

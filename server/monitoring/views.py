@@ -76,7 +76,7 @@ class Detail(msgspec.Struct, frozen=True):
     latency_s: dict[str, list[float | None]]  # percentiles, for each slot of the history
     placements: list[Placement]
     stops: list[tuple[str, float]]
-    reading: list[float] | None  # the chance that each position is read, if the model learns that
+    reading: list[tuple[str | None, list[float]]]  # by placement, the chance that each position is read
     calibration: list[tuple[float, float, float]]  # the mean estimate, the mean outcome, and how many
     features: list[insight.Feature]
     favourites: list[insight.Favourite]

@@ -7,6 +7,7 @@ import { leaveModel, showModel } from "./model.js";
 import { showOverview } from "./overview.js";
 
 const REFRESH_MS = 2500;
+const REST = 10; // times as long as a reply took, so that a page with a thousand models does not load the server
 let timer, latest = 0, page = 0;
 let shown = null; // {name, at}: the model whose figures are on screen, or "" for the overview, and since when
 
@@ -63,12 +64,13 @@ function showReply(name, { status, body }) {
 async function refresh() {
   clearTimeout(timer);
   if (document.hidden) return;
-  const name = location.hash.slice(1), turn = ++latest;
+  const name = location.hash.slice(1), turn = ++latest, began = performance.now();
   const asked = name ? { link: byId("link").value } : { match: byId("match").value, page };
   const query = new URLSearchParams({ span: byId("span").value, ...asked });
   const reply = await call(`dashboard/models${name && `/${encodeURIComponent(name)}`}?${query}`);
   if (turn !== latest) return;
-  timer = setTimeout(refresh, REFRESH_MS);
+  const rest_ms = Math.min(REST * (performance.now() - began), 4 * REFRESH_MS);
+  timer = setTimeout(refresh, Math.max(REFRESH_MS, rest_ms));
   document.title = name ? `${name} · c3bandit` : "c3bandit";
   showReply(name, reply);
 }

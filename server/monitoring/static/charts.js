@@ -45,7 +45,7 @@ function overTime(target, traces, whenEmpty, yaxis) {
     { dtickrange: [minute, 360 * minute], value: "%H:%M" },
     { dtickrange: [360 * minute + 1, null], value: "%a %H:%M" },
   ];
-  const xaxis = { type: "date", range, tickformatstops, nticks: 1 + Math.round(target.clientWidth / 130), tickangle: 0, ticklabelstandoff: 6 };
+  const xaxis = { type: "date", range, tickformatstops, nticks: 2 + Math.round(target.clientWidth / 160), tickangle: 0, ticklabelstandoff: 6 };
   draw(target, traces, whenEmpty, { hovermode: "x unified", xaxis, yaxis });
 }
 
@@ -98,17 +98,24 @@ export function drawStops(target, stops, whenEmpty) {
   draw(target, [trace], whenEmpty, { xaxis, yaxis: SHARE });
 }
 
-export function drawReading(target, reach) {
-  const trace = {
+/** Plotly reads some tags in its labels. */
+const escaped = (text) => text.replace(/[&<>]/g, (mark) => ({ "&": "&amp;", "<": "&lt;", ">": "&gt;" })[mark]);
+
+export function drawReading(target, curves) {
+  const tones = ["accent", "good", "fair", "bad", "baseline"], dashes = ["solid", "dash", "dot"];
+  const traces = curves.map(([placement, reach], turn) => ({
+    name: escaped(placement ?? "No placement"),
     mode: reach.length > 40 ? "lines" : "lines+markers",
     x: reach.map((_, at) => at + 1),
     y: reach,
-    line: { color: colour("accent"), width: 2 },
+    line: { color: colour(tones[turn % tones.length]), width: 2, dash: dashes[Math.floor(turn / tones.length) % dashes.length] },
     cliponaxis: false,
-    hovertemplate: "Position %{x}: %{y}<extra></extra>",
-  };
-  const xaxis = { dtick: reach.length > 20 ? undefined : 1, title: { text: "Position", font: { size: 12 } } };
-  draw(target, [trace], "", { xaxis, yaxis: { ...SHARE, range: [0, 1.05] } });
+    hovertemplate: `Position %{x}: %{y}${placement === null ? "<extra></extra>" : ""}`,
+  }));
+  const isLong = traces.some((trace) => trace.x.length > 20);
+  const xaxis = { dtick: isLong ? undefined : 1, title: { text: "Position", font: { size: 12 } } };
+  const showlegend = curves.length <= 8 && curves.some(([placement]) => placement !== null); // else pointing names a line
+  draw(target, traces, "", { xaxis, yaxis: { ...SHARE, range: [0, 1.05] }, showlegend });
 }
 
 export function drawCalibration(target, bins, whenEmpty) {

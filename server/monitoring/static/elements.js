@@ -74,7 +74,11 @@ export function bars(rows, longest = Math.max(...rows.map((row) => row.length)))
 
 /** The first column names each row, and the others hold figures. A cell is a node, or text. */
 export function table(header, rows) {
-  const row = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const row = (tag, cells) => element("tr", "", ...cells.map((content, at) => {
+    const cell = element(tag, "", content);
+    cell.dataset.title = header[at]; // on a phone, a row becomes a block
+    return cell;
+  }));
   const body = element("tbody", "", ...rows.map((cells) => row("td", cells)));
   return element("table", "", element("thead", "", row("th", header)), body);
 }

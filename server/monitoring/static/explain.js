@@ -2,15 +2,29 @@
 
 import { call, isLocked } from "./api.js";
 import { bars, byId, element, own, prose, show, term } from "./elements.js";
-import { percent, short, signed } from "./figures.js";
+import { amount, percent, signed } from "./figures.js";
 
 const TERMS = 6;
+const SIGNALS = {
+  "(base)": "where every chance starts",
+  "(id)": "its own record",
+  "(history)": "it goes with that item of the history",
+  "(user)": "it goes with that item of the user's past",
+  "(similar)": "its features are like those of their items",
+  "(repeat)": "the user's own use of it",
+  "(passed over)": "the user was shown it, and did not click",
+  "(popularity)": "how much it is used lately",
+  "(placement)": "where the list is shown",
+  "(match)": "how near its embedding is to that of the context",
+  "(outage)": "its latest failures",
+};
 const form = byId("question");
 let model, asked = 0;
 
-export function prepareQuestion({ name, settings: { kind } }, size) {
+export function prepareQuestion({ name, settings: { kind, holdout } }, size) {
   model = name;
   show("question-title", `Why this ${kind}?`);
+  show("question-about", `What the model would answer now, without exploring${holdout ? ", and outside the holdout" : ""}. Nothing is recorded or learned.`);
   for (const label of form.querySelectorAll("label[data-kind]")) {
     const isWanted = label.dataset.kind === kind && (label.control.name !== "items" || !size);
     label.hidden = label.control.disabled = !isWanted;
@@ -44,15 +58,15 @@ function reasons(choice, choices) {
     .map(([name, size]) => ({ name, size, isShared: isShared(name, size) }))
     .sort((a, b) => a.isShared - b.isShared || Math.abs(b.size) - Math.abs(a.size));
   return terms.slice(0, TERMS).map(({ name, size }) =>
-    ({ label: term(name), length: Math.abs(size), value: signed(size), tone: size > 0 ? "good" : "problem" }));
+    ({ name, label: term(name), length: Math.abs(size), value: signed(size), tone: size > 0 ? "good" : "problem" }));
 }
 
-function answer({ items, edges, nodes, estimate, cost, holdout }) {
+function answer({ items, edges, nodes, estimate, cost }) {
   const choices = items ?? edges, rows = choices.map((choice) => reasons(choice, choices));
   const longest = Math.max(...rows.flat().map((row) => row.length));
   const parts = choices.map((choice, at) => {
     const ends = nodes ? [element("small", "", " ", own(nodes[at]), " → ", own(nodes[at + 1]))] : [];
-    const amounts = ["value", "cost"].filter((name) => name in choice).map((name) => `, ${name} ${short(choice[name])}`);
+    const amounts = ["value", "cost"].filter((name) => name in choice).map((name) => `, ${name} ${amount(choice[name])}`);
     return element("div", "choice",
       element("h3", "", `${at + 1}. `, own(choice.id), ...ends),
       element("p", "", `${percent(choice.estimate)} chance ${nodes ? "that it holds" : "of a click"}${amounts.join("")}`),
@@ -60,12 +74,14 @@ function answer({ items, edges, nodes, estimate, cost, holdout }) {
   });
   const path = nodes?.flatMap((node, at) => [at ? " → " : "", own(node)]);
   const lead = [
-    ...(nodes ? [...path, `: ${percent(estimate)} chance of delivery${cost === undefined ? "" : `, cost ${short(cost)}`}. `] : []),
-    holdout ? "This user is in the holdout, and gets the baseline's answer. " : "",
+    ...(nodes ? [...path, `: ${percent(estimate)} chance of delivery${cost === undefined ? "" : `, cost ${amount(cost)}`}. `] : []),
     choices.length ? "" : "The answer is empty. ",
+    choices.some((choice) => "value" in choice) ? "The order weighs each chance against its value and cost. " : "",
     rows.flat().length ? "Green terms raise a chance, and red ones lower it." : "This policy has no terms to show.",
   ];
-  return [element("p", "lead", ...lead), element("div", "choices", ...parts)];
+  const labels = rows.flat().map((row) => row.name).join();
+  const meanings = Object.entries(SIGNALS).filter(([name]) => labels.includes(name)).map((each) => each.join(": "));
+  return [element("p", "lead", ...lead), element("div", "choices", ...parts), element("p", "", meanings.join(" · "))];
 }
 
 const refusal = (text) => [element("p", "problem", ...prose(text))];

@@ -6,6 +6,8 @@ const format = (options) => {
 };
 export const count = format({ maximumFractionDigits: 0, signDisplay: "negative" });
 export const short = format({ maximumSignificantDigits: 3 });
+const whole = format({ maximumFractionDigits: 1 });
+export const amount = (value) => (Math.abs(value) < 100 ? short : whole)(value);
 export const signed = format({ maximumSignificantDigits: 2, signDisplay: "exceptZero" });
 export const wholePercent = format({ style: "percent" });
 export const change = format({ style: "percent", maximumSignificantDigits: 2, signDisplay: "exceptZero" });
@@ -29,7 +31,10 @@ export const successName = ({ kind }) => (kind === "route" ? "Delivery rate" : "
 
 /** The model's objective: its name, and how to write an amount of it. */
 export function objective(settings) {
-  if (isValued(settings)) return { name: settings.cost == null ? "Value a decision" : "Net value a decision", write: short };
+  if (isValued(settings)) {
+    const what = settings.value === "earned" ? "Estimated value" : settings.cost == null ? "Value" : "Net value";
+    return { name: `${what} a decision`, write: amount };
+  }
   const isDiscounted = settings.kind === "list" && settings.discount < 1;
   return { name: isDiscounted ? "Discounted click rate" : successName(settings), write: percent };
 }
@@ -55,12 +60,14 @@ export function gain({ policy, baseline }, isShare) {
   return isShare ? `${points(policy)} points` : signed(policy);
 }
 
-/** A side's sums at each slot, over as many earlier slots as it takes to be steady. */
-export function windows(history, side) {
+/** A side's sums at each slot, over as many earlier slots as it takes for each side to have its `least`. */
+function windows(history, side, least) {
   const [outcomes, reward, successes] = ["outcomes", "reward", "successes"].map((name) => history[`${side}_${name}`]);
   return outcomes.map((_, last) => {
     const sums = { size: 0, reward: 0, successes: 0 };
-    for (let at = last; at >= 0 && sums.size < SMOOTHED_OVER; at--) {
+    const lacking = Object.entries(least);
+    for (let at = last; at >= 0 && lacking.some(([, size]) => size > 0); at--) {
+      for (const each of lacking) each[1] -= history[`${each[0]}_outcomes`][at];
       sums.size += outcomes[at];
       sums.reward += reward[at];
       sums.successes += successes[at];
@@ -70,20 +77,21 @@ export function windows(history, side) {
 }
 
 /** The mean of a column of such sums. Late feedback on earlier decisions could take a share past its ends. */
-export function mean(sums, column, isShare = true) {
+function mean(sums, column, isShare = true) {
   if (!(sums?.size >= 1)) return null;
   return isShare ? Math.min(Math.max(sums[column] / sums.size, 0), 1) : sums[column] / sums.size;
 }
 
-/** A side's mean reward at each slot. The first few decisions alone would set the chart's scale. */
+/** A side's mean reward at each slot, over the same time as the other's. Its first few would set the scale. */
 export function rewards({ history, settings }, side) {
-  const all = windows(history, side), fewest = Math.min(FEWEST_CHARTED, all.at(-1)?.size);
+  const least = { policy: SMOOTHED_OVER, baseline: settings.holdout ? SMOOTHED_OVER / 10 : 0 };
+  const all = windows(history, side, least), fewest = Math.min(FEWEST_CHARTED, all.at(-1)?.size);
   return all.map((sums) => (sums.size >= fewest ? mean(sums, "reward", !isValued(settings)) : null));
 }
 
 /** The policy's latest rate of success, and what else it earns, each as a label, a figure and what that rests on. */
 export function latest(card) {
-  const { settings } = card, sums = windows(card.history, "policy").at(-1), { name, write } = objective(settings);
+  const { settings } = card, sums = windows(card.history, "policy", { policy: SMOOTHED_OVER }).at(-1), { name, write } = objective(settings);
   const events = settings.kind === "list" ? ["click"] : ["delivery", "deliveries"];
   const why = hasNotice(card, "one_sided") ? "cannot be known" : "no outcome in this time";
   const about = sums?.size >= 1 ? `${many(Math.max(sums.successes, 0), ...events)} in ${many(sums.size, "decision")}` : why;

@@ -5,7 +5,7 @@ import * as charts from "./charts.js";
 import { bars, byId, element, empty, figure, own, prose, show, showList, showNotices, table, term } from "./elements.js";
 import { clearQuestion, prepareQuestion } from "./explain.js";
 import {
-  SMOOTHED_OVER, count, describe, gain, hasNotice, isValued, latest, many, objective, pace, percent, points, short,
+  SMOOTHED_OVER, amount, count, describe, gain, hasNotice, isValued, latest, many, objective, pace, percent, points, short,
   signed, successName, verdict, wholePercent,
 } from "./figures.js";
 import { clearNetwork, linkLabel, showNetwork } from "./network.js";
@@ -57,7 +57,7 @@ function showLifts({ card, counts }) {
   const names = { reward: objective(settings).name, success: successName(settings), first_position: "Clicks at the first position" };
   const blocks = Object.entries(lifts).map(([measure, lift]) => {
     const { tone, words } = verdict(lift, card), isShare = measure !== "reward" || !isValued(settings);
-    const [write, difference, unit] = isShare ? [percent, points, " points"] : [short, signed, ""];
+    const [write, difference, unit] = isShare ? [percent, points, " points"] : [amount, signed, ""];
     return element("div", tone,
       element("p", "", names[measure]),
       element("div", "heading", element("span", "figure", gain(lift, isShare)), element("span", "badge", words)),
@@ -119,7 +119,8 @@ export function showModel(detail) {
     settings: `${describe(settings)} · ${many(counts.size, `stored ${kind.arms}`)}`,
     "first-decision": firstCalls(card, counts.size),
     "reward-title": `${objective(settings).name} over time`,
-    "reward-about": `Each point is the mean of the latest ${count(SMOOTHED_OVER)} or so decisions, or of all in this time if those are fewer`,
+    "reward-about": `Each point covers the latest ${count(SMOOTHED_OVER)} decisions or more, or all so far in this time` +
+      (settings.value === "earned" ? ". Amounts come late, so a click counts as what the model expects it to earn." : ""),
     "favourites-title": kind.favourites,
     "stops-about": kind.stops,
   };
@@ -129,7 +130,7 @@ export function showModel(detail) {
   byId("no-decisions").hidden = !isNew;
   byId("results").hidden = isNew;
   byId("network-panel").hidden = !detail.network;
-  byId("reading-panel").hidden = !(detail.reading?.length > 1);
+  byId("reading-panel").hidden = !detail.reading.length;
   if (isNew) return;
 
   showTiles(detail);
@@ -141,6 +142,6 @@ export function showModel(detail) {
   charts.drawStops(byId("stops"), detail.stops, whenEmpty);
   charts.drawTraffic(byId("traffic"), card);
   charts.drawLatency(byId("latency"), detail);
-  if (detail.reading?.length > 1) charts.drawReading(byId("reading"), detail.reading);
+  if (detail.reading.length) charts.drawReading(byId("reading"), detail.reading);
   if (detail.network) showNetwork(detail.network, card.now_s);
 }

@@ -88,6 +88,31 @@ def test_a_rate_over_few_decisions_covers_them_all_and_gives_its_counts(page, se
     assert shown == [["Click rate", "11.1%", "10 clicks in 90 decisions"]]
 
 
+def test_value_placements_and_why_a_basket_gets_its_list(page, server, client, name):
+    """Everyone clicks the top item. The baseline's is the cheapest, and the policy's the dearest."""
+    client.put_model(name, kind="list", k=2, value="price", holdout=0.5, seed=1)
+    prices = {"spoon": 2, "cup": 4, "sencha": 5, "teapot": 6, "samovar": 200}
+    client.put_items(name, [{"id": item, "features": {"price": price}} for item, price in prices.items()])
+    for placement in ("home", "<b>basket</b>"):
+        replies = client.recommend_batch([Recommend(name, placement=placement)] * 100)
+        client.feedback_batch([Feedback(name, each.decision_id, each.ids[:1]) for each in replies])
+    for _ in range(5):
+        client.interact(name, ["teapot", "sencha"])
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/dashboard#{name}")
+
+    expect(tile(page, "Value a decision").locator(".figure")).to_have_text("200")
+    expect(page.locator("#lift .good")).to_contain_text(re.compile("Value a decision.*200 against 2:"))
+    expect(page.locator("#placements td:first-child")).to_have_text(["<b>basket</b>", "home"])
+    expect(page.locator("#placements tbody tr").last).to_contain_text(re.compile(r"100%200\+9,900%"))
+    assert cut_off(page, "#placements td, .figure") == []
+
+    page.get_by_label("History").fill("cup\nteapot\n")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator("#answer h3")).to_have_text(["1. samovar", "2. sencha"])
+    expect(page.locator("#answer .choice").last).to_contain_text("(history) teapot")
+
+
 def test_ids_and_feature_names_read_as_they_were_written(page, server, client, name):
     ids = [f"{'catalogue/2027/spring/' * 5}{end}" for end in ("a", "b")] + ["12 שלום!"]
     client.put_model(name, kind="list", k=3, seed=1)

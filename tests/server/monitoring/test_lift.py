@@ -65,6 +65,24 @@ def test_it_holds_for_units_that_differ_and_come_back(users):
     assert misses <= ERROR_RATE * RUNS
 
 
+def test_it_holds_for_values_with_a_heavy_tail():
+    """There is no lift. One list in twenty gets a click, whose value is lognormal, and each costs 0.1."""
+    rng, misses = np.random.default_rng(0), 0
+    for _ in range(RUNS):
+        held = rng.random(DECISIONS) < 0.1
+        values = (rng.random(DECISIONS) < 0.05) * rng.lognormal(3, 1.2, DECISIONS) - 0.1
+        looks, most = LOOKS[::5], np.maximum.accumulate(values.clip(0))
+        sides = [
+            np.cumsum([side, side * values, side * values**2], 1)[:, looks].T.tolist()
+            for side in (~held, held)
+        ]
+        found = [
+            lift(Sample(*a), Sample(*b), (-0.1, most[at])) for a, b, at in zip(*sides, looks, strict=True)
+        ]
+        misses += any(not each.low <= 0 <= each.high for each in found if each)
+    assert misses <= ERROR_RATE * RUNS
+
+
 def test_a_real_lift_is_found_with_an_interval_under_twice_the_fixed_one():
     last, _ = looks(np.random.default_rng(0), 0.35, 0.3, 0.2)[-1]
     fixed = 1.96 * np.sqrt(0.35 * 0.65 / 16_000 + 0.3 * 0.7 / 4_000)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from c3bandit.policies.behaviour.visit import key_of, mark_of
 from c3bandit.policies.feedback.reports import Lesson
-from c3bandit.protocol import Error, Feedback, Observe
+from c3bandit.protocol import Error, Feedback, Item, Observe
 from c3bandit.server.monitoring.outcomes import STOPS
 from c3bandit.server.monitoring.tally import Tally
 from support.models import list_model, request_for, route_model
@@ -172,3 +173,25 @@ def test_other_settings_that_bend_a_comparison_restart_it_too(change):
         teach(tally, model, model.decide(request_for(model, number)), {"clicked": []})
     assert tally.lifts(msgspec.structs.replace(model.settings, k=2))
     assert not tally.lifts(msgspec.structs.replace(model.settings, **change))
+
+
+def test_with_a_value_the_reward_is_what_was_earned_less_what_was_paid():
+    items = [Item(name, {"price": price}) for name, price in (("a", 100.0), ("b", 40.0))]
+    model = list_model("greedy", items, value="price", cost=3.0)
+    decision = model.decide(request_for(model, 0, pin={"a": 0}, placement="home"))
+    tally = teach(Tally(), model, decision, {"clicked": []}, {"clicked": ["b"]})
+    assert (tally.sides[0].reward, tally.sides[0].successes) == (40 - 3 - 3, 1)
+    assert tally.placements[0] == {"home": tally.sides[0]}
+
+    model = route_model(value=50.0, cost=2.0)
+    decision = model.decide(request_for(model, 0))
+    tally = teach(Tally(), model, decision, {"sent": 10, "lost": 1})
+    assert (tally.sides[0].reward, tally.sides[0].successes) == pytest.approx((0.9 * 50 - 2 - 2, 0.9))
+
+
+def test_an_erased_user_leaves_the_recent_decisions():
+    model, tally = list_model(), Tally()
+    for number, user in enumerate(("ann", "bo", "ann", None)):
+        teach(tally, model, model.decide(request_for(model, number, user=user)), None)
+    tally.erase(key_of(mark_of("ann")))
+    assert [each.id for each in tally.recent] == [1, 3]
