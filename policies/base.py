@@ -126,8 +126,11 @@ class Estimator:
         """For each arm, the terms of its estimate by feature name."""
         return [{} for _ in arms.ids]
 
-    def intervals(self, context: Arms, arms: Arms) -> tuple[Floats, Floats] | None:
-        """A 90% interval for each arm's chance of success, or None to have its own trials decide."""
+    def assess(self, context: Arms, arms: Arms) -> Floats | None:
+        """(3, arms): each one's chance of success, and the ends of a 90% interval for it.
+
+        With None, these are the policy's estimate, and what the arm's own trials allow.
+        """
         return None
 
     def is_sound(self) -> bool:

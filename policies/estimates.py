@@ -5,6 +5,7 @@ from scipy.special import betaincinv
 
 from ..protocol.routes import Estimate, Estimates, Order
 from .catalogue.arms import Arms
+from .catalogue.visible import visible
 from .feedback.track_record import FAILED_AT_S, FAILURES, TRIALS
 from .model import Model
 
@@ -14,16 +15,18 @@ def list_estimates(model: Model, order: Order = "worst", limit: int = 20) -> Est
     catalogue, context = model.catalogue, Arms.of_context(None)
     if not len(live := catalogue.live):
         return Estimates(model.version, [])
-    chances, record = model.estimates(context, catalogue)[live], model.record.of(catalogue.keys[live])
+    record = model.record.of(catalogue.keys[live])
+    assessed = model.estimator.assess(context, visible(catalogue, model.settings.ignore_features))
+    chances = (model.estimates(context, catalogue) if assessed is None else assessed[0])[live]
     first = np.lexsort((chances if order == "worst" else -chances, record[:, TRIALS] < 1e-9))[:limit]
-    arms, chances, record = model.task.arms(catalogue, live[first]), chances[first], record[first]
+    rows, chances, record = live[first], chances[first], record[first]
     trials = record[:, TRIALS].round(6).clip(0)
     failures = record[:, FAILURES].round(6).clip(0, trials)
-    low, high = model.estimator.intervals(context, arms) or (  # Jeffreys' interval
-        betaincinv(trials - failures + 0.5, failures + 0.5, tail) for tail in (0.05, 0.95)
-    )
+    if assessed is None:  # Jeffreys' interval
+        low, high = (betaincinv(trials - failures + 0.5, failures + 0.5, tail) for tail in (0.05, 0.95))
+    else:
+        low, high = assessed[1:, rows]
     columns = chances, np.minimum(low, chances), np.maximum(high, chances), trials, failures
+    ids = [catalogue.ids[row] for row in rows.tolist()]
     times = [time_s or None for time_s in (record[:, FAILED_AT_S] * (failures > 0)).tolist()]
-    return Estimates(
-        model.version, list(map(Estimate, arms.ids, *(each.tolist() for each in columns), times))
-    )
+    return Estimates(model.version, list(map(Estimate, ids, *(each.tolist() for each in columns), times)))

@@ -66,10 +66,13 @@ class Learner(Estimator):
             for terms, loss in zip(explained, losses.tolist(), strict=True)
         ]
 
-    def intervals(self, context: Arms, arms: Arms) -> tuple[Floats, Floats]:
-        chances, variances = self.contest.incumbent.predict(context, arms)
+    def assess(self, context: Arms, arms: Arms) -> Floats:
+        """An outage counts as it stood at the last trial: a link that is avoided does not look mended."""
+        posterior = self.contest.incumbent
+        chances, variances = posterior.predict(context, arms)
         means, reach = ndtri(chances) * np.sqrt(1 + variances), ndtri(0.95) * np.sqrt(variances.clip(0))
-        return ndtr(means - reach), ndtr(means + reach)
+        found = np.array((chances, ndtr(means - reach), ndtr(means + reach)))
+        return found * self.outages.as_last_seen(context, arms, posterior) if self._can_fail(arms) else found
 
     def survey(self, arms: Arms, stored: bool) -> None:
         for posterior in self.contest.posteriors if stored else ():

@@ -1,5 +1,6 @@
 """Routes: the path with the least cost and risk. A packet goes on until a link fails."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -60,9 +61,6 @@ class Routes(Task[Graph]):
         directed = change.directed if isinstance(change, GraphPut) else base.directed
         sources, targets = base.ends_of(change.edges, rows)
         return msgspec.structs.replace(edit, directed=directed, sources=sources, targets=targets)
-
-    def arms(self, catalogue: Graph, rows: Rows) -> Arms:
-        return catalogue.as_links(catalogue.take(rows), rows)
 
     def forgotten(self, catalogue: Graph, ids: list[Id]) -> Keys:
         """The links' nodes too, or an outage that was put down to one of them would outlive the repair."""
@@ -159,6 +157,13 @@ class Routes(Task[Graph]):
     def reward(self, stops: Stops, discount: float) -> float:
         """1 for a delivery, or 1 − γ^position of the first loss."""
         return 1 - discounted(stops, discount)
+
+    def worth(self, decision: Decision, report: Report | None) -> float:
+        """For each packet: the value of a delivery, if it was one, less the cost of the whole route."""
+        outcomes = [each.outcome for each in self.examined(decision, report)]
+        delivered = 1.0 if report and report.delivered and not report.is_silence else math.prod(outcomes)
+        value = 1.0 if decision.route is None or decision.route.value is None else decision.route.value
+        return value * delivered - sum(decision.costs or ())
 
     def objective(self, stops: Stops, discount: float) -> float:
         """Delivery. A shortest path is exact only for that."""

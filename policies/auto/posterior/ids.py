@@ -266,10 +266,6 @@ class Ids:
         if (is_old := self.values[:, SEEN] < since).any():
             self.rows.keep(~is_old | np.isin(self.rows.keys[: len(self.rows)], stored))
 
-    def drop(self, keys: Keys) -> None:
-        """Forget these ids. What they taught W stays."""
-        self.rows.keep(~np.isin(self.rows.keys[: len(self.rows)], keys))
-
     def save(self) -> Tree:
         """E[a] and P are stored too: computed anew, they would round otherwise than in a running copy."""
         columns = {"least_prior": self.values[:, LEAST_PRIOR], "seen": self.values[:, SEEN]}

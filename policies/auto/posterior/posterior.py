@@ -106,9 +106,14 @@ class Posterior:
         self.item_tokens.prune(since)
         self.changed()
 
+    @one_thread()
     def drop(self, keys: Keys) -> None:
-        self.ids.drop(keys)
-        self.changed()
+        """Forget these ids, and what they taught W as far as their rows hold that."""
+        shared, ids = self.shared, self.ids
+        rest = shared.evidence_beyond(ids.evidence(shared.mean.size))
+        ids.rows.keep(~np.isin(ids.rows.keys[: len(ids.rows)], keys))
+        shared.solve(rest, ids.evidence(shared.mean.size), shared.prior)
+        self._finish()
 
     def save(self) -> Tree:
         parts = ("shared", "ids", "context_tokens", "item_tokens")

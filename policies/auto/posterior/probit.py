@@ -69,12 +69,12 @@ def _derivatives(z: float, outcome: float) -> tuple[float, float]:
 def count_innovation(mean: float, variance: float, outcome: float, count: float) -> tuple[float, float]:
     """As `innovation`, where the share `outcome` of `count` packets passed: Laplace's approximation.
 
-    The binomial likelihood is of this report's own η, which has the further variance `DISPERSION`².
+    The binomial likelihood is of this report's own η, which has the further variance `DISPERSION`². A count
+    is not taken back: the one that corrects it comes first, and outweighs it if they differ much.
     """
-    variance += DISPERSION**2
     if count < 0:
-        slope, curvature = _derivatives(clipped(mean), outcome)
-        return count * slope / (1 - count * max(curvature, abs(slope) / 2) * variance), 0.0
+        return 0.0, 0.0
+    variance += DISPERSION**2
     z, curvature = clipped(mean), 0.0
     for _ in range(100):  # Newton's method, on a concave function
         slope, curvature = _derivatives(z, outcome)
