@@ -8,7 +8,7 @@ import numpy as np
 from ..protocol import Error, Observe, Recommend, Settings
 from ..protocol.settings import EARNED
 from .audience import Audience
-from .base import Draw, Scores
+from .base import Draw, Query, Scores
 from .behaviour import explanation
 from .behaviour.behaviour import SHORTLIST, Shortlist
 from .behaviour.blend import blend_terms
@@ -65,14 +65,17 @@ class Guest:
             None  # one candidate with signals and one at random, to learn scales from
         )
 
-    def blended(self, scores: Scores, arms: Arms) -> Scores:
+    def blended(self, score: Callable[[Query], Scores], query: Query) -> Scores:
         """The scores of a policy that adds to the forecast, with the say that it has earned."""
         examples = self._audience.behaviour.forecast.examples if self._logged is None else 1_000
         if self._shortlist is None or not examples:
-            return scores
+            return score(query)
         blend = self._audience.blend
-        self._blend = blend.say(examples), blend.usual
-        return blend.of(scores, arms, self._blend[0])
+        self._blend = (say := blend.say(examples)), blend.usual
+        if query.top:  # then the arms have no signals
+            merit = query.merit._replace(slope=say, shift=(1 - say) * blend.usual)
+            query = msgspec.structs.replace(query, merit=merit)
+        return blend.of(score(query), query.arms, say)
 
     def earnings(self, arms: Arms) -> tuple[Floats, Floats]:
         """What a click on each is expected to earn, and what it is ranked by."""

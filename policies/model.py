@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from ..protocol.errors import quote
 from ..protocol.items import Change
 from .audience import Audience, Erase, Interacted, context_of
 from .auto.learner import Learner
-from .base import Draw, Policy, Query, Scores
+from .base import BY_SCORE, Draw, Merit, Policy, Query, Scores
 from .behaviour.past import Past
 from .behaviour.users import Users, note_of, note_of_interaction
 from .behaviour.visit import key_of, mark_of
@@ -161,9 +162,11 @@ class Model:
         )
         rule = self.policy.score if request.record else self.policy.exploit
 
-        def score(arms: Arms, rows: Rows, top: int | None) -> Scores:
-            found = rule(self.estimator, Query(context, self._visible(arms), rows, draw, top, is_conjunctive))
-            return guest.blended(found, arms) if guest and isinstance(self.estimator, Learner) else found
+        def score(arms: Arms, rows: Rows, top: int | None, merit: Merit = BY_SCORE) -> Scores:
+            query = Query(context, self._visible(arms), rows, draw, top, is_conjunctive, merit)
+            if guest and isinstance(self.estimator, Learner):
+                return guest.blended(partial(rule, self.estimator), query)
+            return rule(self.estimator, query)
 
         unit = _unit(request)
         holdout = (

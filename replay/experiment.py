@@ -17,9 +17,10 @@ from ..protocol.settings import DEFAULT_POLICY
 from .game import Game
 from .live.remote import Remote, Server, Session
 from .measures import Run, measure
-from .options import parse_policy
+from .options import assignments, parse_policy
 from .players import Baseline, InProcess, Perfect, Player
 from .readers.files import DataFile, Readable
+from .rivals import RIVALS, make_rival
 from .simulators import Round, Scenario
 
 DEFAULT_POLICIES = (DEFAULT_POLICY, "c3ucb", "random")
@@ -81,6 +82,9 @@ class Experiment(NamedTuple):
     def player(self, policy: str, session: Session | None = None, model: str = "") -> Player:
         if policy in _HARNESS:
             return _HARNESS[policy]()
+        name, _, options = policy.partition(":")
+        if name in RIVALS:
+            return make_rival(name, assignments(options.split(",") if options else ()))
         setting = parse_policy(policy, regularization=self.scenario.regularization)
         player = Remote(setting, session, model) if session else InProcess(setting)
         player.sees_all = setting["name"] == "c2ucb"  # a semi-bandit policy, as in the authors' program
@@ -105,6 +109,7 @@ def run(
     """
     experiment = experiment.checked()
     policies, seeds, data = experiment.policies, experiment.seeds, experiment.scenario.read(experiment.data)
+    experiment = experiment._replace(rounds=min(experiment.rounds, experiment.scenario.most_rounds(data)))
     jobs = jobs or min(joblib.effective_n_jobs(-1), len(seeds))
     parts = min(max(jobs // len(seeds), 1), len(policies))
     tasks = (

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from ..protocol import Feedback
 from .players import Player
 from .simulators import Round, World
 from .simulators.base import MODEL
+from .simulators.traffic import TrafficWorld, Turn
 
 
 class Trace(NamedTuple):
@@ -20,6 +22,8 @@ class Trace(NamedTuple):
     reward: Floats
     regret: Floats  # expected, against perfect play; NaN where the truth is not known
     success: Floats  # 1 for a click or a delivery; NaN where nothing cascades
+    cost: Floats  # of a route that succeeded, in a world with prices; else NaN
+    changed: Floats  # 1 where a flow left its route, in a world with flows; else NaN
 
 
 def settle(world: World[Any], outcomes: list[float]) -> tuple[list[int], float, float]:
@@ -36,22 +40,43 @@ class Game:
 
     def __init__(self, world: World[Any], players: Sequence[Player], rounds: int) -> None:
         self.world, self.players, self.rounds = world, players, rounds
-        self.traces = [Trace(*np.full((3, rounds), np.nan)) for _ in players]
+        self.traces = [Trace(*np.full((len(Trace._fields), rounds), np.nan)) for _ in players]
         self._due: defaultdict[int, list[tuple[Player, Feedback]]] = defaultdict(list)
+        self._routes = [{} for _ in players]
 
     def __iter__(self) -> Iterator[Round]:
         """Play, and yield each round once it is over. Feedback still under way comes at the end."""
         for player in self.players:
             player.setup(self.world)
+            for interaction in self.world.past:
+                player.interact(interaction)
         for number, round in enumerate(self.world.rounds(self.rounds)):
-            self._play(number, round)
+            if isinstance(self.world, TrafficWorld):
+                self._play_traffic(self.world, number, round)
+            else:
+                self._play(number, round)
             self._deliver(number)
+            if round.interaction:
+                for player in self.players:
+                    player.interact(round.interaction)
             yield round
         for number in sorted(self._due):
             self._deliver(number)
 
     def _deliver(self, number: int) -> None:
         for player, feedback in self._due.pop(number, ()):
+            player.feedback(feedback)
+
+    def _play_traffic(self, world: TrafficWorld[Any], number: int, round: Round) -> None:
+        for player, trace, routes in zip(self.players, self.traces, self._routes, strict=True):
+            turn = Turn(player.decide, partial(self._post, number, player), routes)
+            for values, value in zip(trace, world.play(round, turn), strict=True):
+                values[number] = value
+
+    def _post(self, number: int, player: Player, feedback: Feedback) -> None:
+        if delay := self.world.scenario.delay:
+            self._due[number + delay].append((player, feedback))
+        else:  # in time for a retry
             player.feedback(feedback)
 
     def _play(self, number: int, round: Round) -> None:

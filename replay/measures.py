@@ -74,6 +74,8 @@ def measure(game: Game, player: Player, trace: Trace, last: Sequence[Round]) -> 
         game.unseen_reward(player),
         world.floor(),
         _links(model, last) if model and is_route else None,
+        float(costs.mean()) if len(costs := trace.cost[~np.isnan(trace.cost)]) else np.nan,
+        float(trace.changed.sum()),
     )
 
 

@@ -10,6 +10,7 @@ from msgspec import Meta
 from ..policies.numeric.arrays import Floats
 from ..protocol import Error, Feedback, Id
 from ..protocol.settings import Share
+from .counting import CoOccurrence, OwnHistory, Popularity
 from .players import Player
 from .simulators import Round, World
 from .simulators.overlay import OverlayWorld
@@ -140,7 +141,13 @@ class LiquidityBounds(Player):
                 break
 
 
-RIVALS = {"breaker": Breaker, "liquidity-bounds": LiquidityBounds}
+RIVALS = {
+    "popularity": Popularity,
+    "co-occurrence": CoOccurrence,
+    "own-history": OwnHistory,
+    "breaker": Breaker,
+    "liquidity-bounds": LiquidityBounds,
+}
 
 
 def make_rival(name: str, options: dict[str, Any]) -> Player:

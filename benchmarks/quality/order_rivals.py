@@ -117,7 +117,7 @@ class Als(Refitted):
 
 
 def _table(world, rounds):
-    """Each score's kind; their values for each round's best candidates; and the rest of what `_clicks` takes."""
+    """Each score's kind, their values for each round's best candidates, and what else `_clicks` takes."""
     counts, size = Counts(), len(world.ids)
     counts.setup(world)
     forms = (False, True) if len({user for user, _ in world.baskets}) < len(world.baskets) else (False,)

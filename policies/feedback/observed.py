@@ -49,8 +49,8 @@ class Observed:
 
 def fingerprint(request: Recommend) -> int:
     """Equal for requests that ask the same."""
-    for field in ("pin", "outcomes", "lost"):
-        if isinstance(by_id := getattr(request, field, None), dict):
+    for field in ("pin", "outcomes", "lost") if isinstance(request, Observe) else ("pin",):
+        if isinstance(by_id := getattr(request, field), dict):  # only text keys can be sorted
             request = msgspec.structs.replace(request, **{field: {str(k): v for k, v in by_id.items()}})
     try:
         return hash64(_canonical(msgspec.structs.replace(request, decision_id=None, min_version=0))) >> 11

@@ -1,7 +1,7 @@
 """What lists and routes have in common, and what each must supply."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ...protocol import Columns, Error, Feedback, Id, Item, Observe, Recommend, Settings, limits
 from ...protocol.errors import quote
 from ...protocol.items import Change, GraphPage, GraphPut, ItemsPage, ItemsPatch, ItemsPut
-from ..base import Draw, Scores
+from ..base import BY_SCORE, Draw, Merit, Scores
 from ..catalogue.arms import Arms, count_of, ids_of
 from ..catalogue.features import check_joined, keys_of
 from ..catalogue.items import EMPTY, Catalogue, Edit
@@ -25,8 +25,11 @@ C = TypeVar("C", bound=Catalogue)
 
 _UNSET = msgspec.structs.asdict(Recommend(""))
 
-Scorer = Callable[[Arms, Rows, int | None], Scores]
-"""The policy in one request's context: scores of (arms, rows), of which only the best `top` matter."""
+
+class Scorer(Protocol):
+    """The policy in one request's context. Only the `top` best rows by `merit` matter."""
+
+    def __call__(self, arms: Arms, rows: Rows, top: int | None, merit: Merit = BY_SCORE) -> Scores: ...
 
 
 class Inline(NamedTuple):
@@ -87,10 +90,6 @@ class Task(Generic[C]):
     def page(self, catalogue: C, rows: Rows) -> ItemsPage | GraphPage:
         """These rows, as the API shows them."""
         raise NotImplementedError
-
-    def arms(self, catalogue: C, rows: Rows) -> Arms:
-        """These rows, as a policy takes them."""
-        return catalogue.take(rows)
 
     def forgotten(self, catalogue: C, ids: list[Id]) -> Keys:
         """The keys under which something may have been learned of these ids."""

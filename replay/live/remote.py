@@ -10,7 +10,17 @@ import msgspec
 
 from ...client import Client
 from ...policies import Model, snapshot
-from ...protocol import Error, Feedback, GraphPut, Id, Interaction, ItemsPatch, Problem, limits
+from ...protocol import (
+    Error,
+    Feedback,
+    GraphPut,
+    Id,
+    Interaction,
+    ItemsPatch,
+    Problem,
+    Recommendation,
+    limits,
+)
 from ..players import Player
 from ..simulators import Round, World
 from .loading import PART_BYTES, parts
@@ -56,6 +66,10 @@ class Session:
         self._choices: dict[str, list[Id]] = {}
 
     def decide(self, model: str, round: Round) -> list[Id]:
+        if round.is_private:
+            self.flush()
+            request = msgspec.structs.replace(round.request, model=model, min_version=self.versions[model])
+            return _recorded(*self.client.recommend_batch([request])).ids
         if round is not self._round:
             self.flush()
             requests = [
@@ -63,10 +77,8 @@ class Session:
                 for each, version in self.versions.items()
             ]
             replies = [
-                _accepted(each) for part in _parts(requests) for each in self.client.recommend_batch(part)
+                _recorded(each) for part in _parts(requests) for each in self.client.recommend_batch(part)
             ]
-            if not all(reply.recorded for reply in replies):
-                raise Error("unavailable", "The server has lost its Redis, so the replay cannot go on")
             self._round, self._choices = round, {reply.model: reply.ids for reply in replies}
         return self._choices[model]
 
@@ -91,6 +103,12 @@ def _accepted(result: T | Problem) -> T:
     if isinstance(result, Problem):
         raise Error(result.code, result.detail)
     return result
+
+
+def _recorded(result: Recommendation | Problem) -> Recommendation:
+    if not (reply := _accepted(result)).recorded:
+        raise Error("unavailable", "The server has lost its Redis, so the replay cannot go on")
+    return reply
 
 
 class Remote(Player):

@@ -7,8 +7,11 @@ import msgspec
 from ...protocol import Error
 from ...protocol.errors import quote
 from .base import Round, Scenario, World
+from .baskets import Baskets
 from .isp import Isp
 from .movielens import MovieLens
+from .overlay import Overlay
+from .payments import Payments
 from .shop import Shop
 from .synthetic import Synthetic
 from .telemetry import Telemetry
@@ -16,7 +19,8 @@ from .telemetry import Telemetry
 __all__ = ["SCENARIOS", "Round", "Scenario", "World", "make_scenario"]
 
 SCENARIOS: dict[str, type[Scenario[Any]]] = {
-    str(each.__struct_config__.tag): each for each in (MovieLens, Isp, Synthetic, Shop, Telemetry)
+    str(each.__struct_config__.tag): each
+    for each in (Baskets, MovieLens, Isp, Synthetic, Shop, Telemetry, Overlay, Payments)
 }
 
 

@@ -36,6 +36,7 @@ class Round(NamedTuple):
     patience: int = 1  # the user leaves after this many clicks
     reads: Floats | None = None  # 1 for each position that the user would look at, if not all
     interaction: Interaction | None = None  # what every player hears of afterwards
+    is_private: bool = False  # the request is one player's own
 
 
 class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields=True, tag_field="name"):

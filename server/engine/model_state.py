@@ -11,6 +11,7 @@ import msgspec
 from xxhash import xxh32_intdigest
 
 from ...policies import Model
+from ...policies.audience import Erase
 from ...policies.catalogue.arms import Arms
 from ...policies.catalogue.items import Edit
 from ...policies.entries import Entry, Held
@@ -38,6 +39,8 @@ class Follower(Protocol):
     """Something that is derived from a model's lessons, and stored with its snapshots."""
 
     def count(self, lesson: Lesson, settings: Settings) -> None: ...
+
+    def erase(self, user: int) -> None: ...
 
     def attachments(self) -> dict[str, bytes]: ...
 
@@ -143,6 +146,8 @@ class ModelState:
                 self._study(entry, ENTRY_HEAD.unpack_from(stored)[1] / 1000)
             else:
                 self.model.apply(entry)
+                if isinstance(entry, Erase):
+                    self.follower.erase(entry.user)
             self.at = Position(self.model.version, _hash_of(stored))
 
     def _study(self, lesson: Lesson, time_s: float) -> None:
