@@ -8,9 +8,10 @@ import numpy as np
 from ..protocol import Error, Observe, Recommend, Settings
 from ..protocol.settings import EARNED
 from .audience import Audience
-from .base import Draw, Scores
+from .base import Draw, Query, Scores
 from .behaviour import explanation
 from .behaviour.behaviour import SHORTLIST, Shortlist
+from .behaviour.blend import blend_terms
 from .behaviour.past import Past
 from .behaviour.signals import Pool
 from .behaviour.visit import Visit, key_of, mark_of
@@ -64,13 +65,17 @@ class Guest:
             None  # one candidate with signals and one at random, to learn scales from
         )
 
-    def blended(self, scores: Scores, arms: Arms) -> Scores:
+    def blended(self, score: Callable[[Query], Scores], query: Query) -> Scores:
         """The scores of a policy that adds to the forecast, with the say that it has earned."""
-        if self._shortlist is None or (examples := self._audience.behaviour.forecast.examples) == 0:
-            return scores
+        examples = self._audience.behaviour.forecast.examples if self._logged is None else 1_000
+        if self._shortlist is None or not examples:
+            return score(query)
         blend = self._audience.blend
-        self._blend = blend.say(examples), blend.usual
-        return blend.of(scores, arms, self._blend[0])
+        self._blend = (say := blend.say(examples)), blend.usual
+        if query.top:  # then the arms have no signals
+            merit = query.merit._replace(slope=say, shift=(1 - say) * blend.usual)
+            query = msgspec.structs.replace(query, merit=merit)
+        return blend.of(score(query), query.arms, say)
 
     def earnings(self, arms: Arms) -> tuple[Floats, Floats]:
         """What a click on each is expected to earn, and what it is ranked by."""
@@ -83,7 +88,8 @@ class Guest:
         """The candidates' signals, unless behaviour has nothing to say."""
         request, behaviour, ignored = self._request, self._audience.behaviour, self._settings.ignore_features
         if self._logged is not None:
-            return Shortlist.unpack(self._logged, Pool.of(arms, rows, []))
+            self._shortlist = Shortlist.unpack(self._logged, Pool.of(arms, rows, []))
+            return self._shortlist
         if not (len(rows) and (behaviour.baskets.count or request.history or any(self.past))):
             return None
         pool = self._pool = Pool.of(arms, rows, ignored)
@@ -126,6 +132,10 @@ class Guest:
         """Name the signals in the chosen items' terms."""
         pool, shortlist, behaviour = self._pool, self._shortlist, self._audience.behaviour
         if pool and shortlist and (found := shortlist.source):
+            if self._blend:
+                offsets = dict(zip(shortlist.rows.tolist(), shortlist.signals[:, -1].tolist(), strict=True))
+                for row, each in zip(self._chosen.tolist(), terms, strict=True):
+                    blend_terms(each, offsets.get(row, 0.0), *self._blend)
             (places,) = np.isin(self._chosen, shortlist.rows).nonzero()
             places = places[[bool(terms[each]) for each in places]]
             rows, terms = self._chosen[places], [terms[each] for each in places]
