@@ -34,7 +34,9 @@ Report = Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a 
 @app.command()
 @reads_tables(*INTERACTION_ROLES, *LINKS)
 def replay(
-    scenario: Annotated[str, typer.Argument(help="movielens, isp, synthetic, shop or telemetry")],
+    scenario: Annotated[
+        str, typer.Argument(help="baskets, movielens, shop, synthetic, overlay, payments, isp or telemetry")
+    ],
     layout: Layout,
     policies: Policies = None,
     rounds: Rounds = None,
@@ -84,7 +86,12 @@ def replay(
         describe(file, is_dry_run=True)
         return
     experiment = Experiment(
-        chosen, policies or DEFAULT_POLICIES, rounds or 0, range(first, first + seeds), file, plugins or ()
+        chosen,
+        policies or chosen.policies or DEFAULT_POLICIES,
+        rounds or 0,
+        range(first, first + seeds),
+        file,
+        plugins or (),
     )
     result = terminal.watch(experiment, jobs, url, in_process)
     if file:

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest as hash64
 
-from ...protocol import Error, Id, Recommend
+from ...protocol import Error, Id, Observe, Recommend
 from ...protocol.items import plain
 from ..catalogue.features import keys_of
 from ..numeric.slots import Slots

@@ -43,7 +43,7 @@ class Scenario(msgspec.Struct, Generic[Data], frozen=True, forbid_unknown_fields
     """A simulator's parameters. A subclass names itself with `tag=`, and its fields are its options."""
 
     default_rounds: ClassVar[int] = 20_000
-    rivals: ClassVar[tuple[str, ...]] = ()  # that play beside the default policies
+    policies: ClassVar[tuple[str, ...]] = ()  # that play unless others are named, if it has its own
 
     discount: Discount = 1.0
     regularization: Regularization = 1.0  # λ of the ridge policies that do not set their own

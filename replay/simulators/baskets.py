@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from ...protocol import Error, Features, Interaction, Item, ItemsPut, Recommend
 from ...protocol.fields import ListLength
+from ...protocol.settings import DEFAULT_POLICY
 from ..readers.files import Readable
 from ..readers.interactions import Interactions, Labels, read_interactions
 from .base import MODEL, ListWorld, Round, Scenario, Size, Spread
@@ -54,7 +55,7 @@ class Baskets(Scenario[Orders], tag="baskets", frozen=True):
     """A shopper has some items of a basket, and wants the rest. Afterwards, all hear of the whole basket."""
 
     default_rounds = 20_000
-    rivals = ("popularity", "co-occurrence", "own-history")
+    policies = (DEFAULT_POLICY, "popularity", "co-occurrence", "own-history")
 
     items: Size = 100_000  # the most used compete
     k: ListLength = 10
