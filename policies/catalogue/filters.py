@@ -1,6 +1,7 @@
 """Which arms meet conditions on their features."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from operator import eq, ge, le
 from typing import Any
 
@@ -24,6 +25,18 @@ _LARGEST = float(np.finfo(np.float32).max)
 _MOST_FILTERS = 8
 
 
+def _values(named: bytes, name: str) -> tuple[Scalar, ...]:
+    found = given_value(named, name)
+    if isinstance(found, int | float):
+        return (found if abs(found) >= _EXACT else float(np.float32(found)),)
+    return tuple(
+        {each: 0 for each in (found if isinstance(found, list) else [found]) if isinstance(each, str)}
+    )
+
+
+_values_often = lru_cache(8_192)(_values)  # the same items lead again and again
+
+
 class Feature:
     """A feature that a rule names. Some arms may have it as a number, and others as text."""
 
@@ -37,12 +50,10 @@ class Feature:
     def _refusal(self, cause: str) -> Error:
         return Error("invalid_request", f"`{self._field}` names the feature {quote(self._name)}, but {cause}")
 
-    def values(self, row: int) -> list[Scalar]:
+    def values(self, row: int) -> tuple[Scalar, ...]:
         """One arm's value or tags. A number is as it is compared."""
-        found = given_value(self._arms, row, self._name)
-        if isinstance(found, int | float):
-            return [found if abs(found) >= _EXACT else float(np.float32(found))]
-        return [each for each in (found if isinstance(found, list) else [found]) if isinstance(each, str)]
+        named = self._arms.named[row] if self._arms.named else b""
+        return (_values_often if len(named) < 512 else _values)(named, self._name)
 
     def among(self, values: Sequence[Scalar], is_exact: bool = False) -> Mask:
         """As with ids, a number also matches its text, unless it `is_exact`."""

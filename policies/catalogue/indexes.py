@@ -57,6 +57,7 @@ class TokenIndex:
         self._size = self._outdated = 0  # postings
         for start in range(0, len(arms), _AT_ONCE):
             self.update(arms, np.arange(start, min(start + _AT_ONCE, len(arms))))
+        self.postings = _side_by_side(self.tokens.values, self.postings)
 
     def update(self, arms: Arms, rows: Rows) -> None:
         now, was = arms.table.tokens, self._indexed
@@ -103,6 +104,20 @@ def _post(tokens: Floats, postings: Ints, first: int, editions: Ints, slots: Row
         posting[ROW], posting[NEXT], posting[EDITION] = rows[i], tokens[slot, HEAD] - 1, editions[rows[i]]
         tokens[slot, HEAD] = first + i + 1
         tokens[slot, COUNT] += 1
+
+
+@kernel
+def _side_by_side(tokens: Floats, postings: Ints) -> Ints:
+    """The same lists, each in one piece, so that reading one does not wait for memory at every step."""
+    ordered, size = np.empty_like(postings), 0
+    for token in tokens:
+        at = int(token[HEAD]) - 1
+        token[HEAD] = size + 1 if at >= 0 else 0
+        while at >= 0:
+            ordered[size, ROW], ordered[size, EDITION] = postings[at, ROW], postings[at, EDITION]
+            at, size = postings[at, NEXT], size + 1
+            ordered[size - 1, NEXT] = size if at >= 0 else -1
+    return ordered
 
 
 @step

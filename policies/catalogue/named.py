@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,9 +27,9 @@ def numbers_of(arms: Arms, name: str) -> NDArray[np.float32] | None:
     return None
 
 
-def given_value(arms: Arms, row: int, name: str) -> Any:
-    """One row's feature exactly as it was given, or None."""
-    found: Any = arms.features(row) if arms.named and arms.named[row] else {}
+def given_value(named: bytes, name: str) -> Any:
+    """A feature exactly as it was given, or None. `named` is one row of `Arms.named`."""
+    found: Any = msgspec.msgpack.decode(named) if named else {}
     if name in found:
         return found[name]
     for key in name.split("."):

@@ -73,8 +73,8 @@ class Ranking:
 
     def plan(self, rows: Rows, positions: list[int], counts: Counter[Group]) -> list[int]:
         objective, caps, k = self._objective, self._caps, len(positions)
-        size = max(_POOL, 2 * k) if objective else 4 * k if caps else k
-        wanted = size if not caps else 2 * k + 8 if objective else k
+        wanted = k if not objective else 2 * k + 8 if caps else max(_POOL, 2 * k)
+        size = 4 * wanted if caps else wanted
         listed, best, floor = self._listed(rows), None, -np.inf
         if listed:  # the others must beat the last of these that is wanted
             best, merits = self._leaders(listed, size, wanted, counts)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...catalogue.arms import Arms
 from ...catalogue.features import Table
-from ...numeric.arrays import Keys, Rows
+from ...numeric.arrays import Rows
 from ...numeric.kernels import Singles, plain, step
 from ...numeric.slots import Slots
 from ..coordinates.basis import Basis, encode
@@ -77,6 +77,7 @@ class TokenColumns:
         counts = arms.table.tokens.counts
         width = min(np.quantile(counts, 0.998, method="higher"), 4 * counts.mean() + 4) if counts.any() else 0
         self.slots, self.columns = Slots(0), np.zeros((int(width), len(arms)), np.uint32)
+        self.most = 0  # tokens of one arm
         self._edits_left = len(arms) + len(arms) // 4  # until it is laid out anew, for the arms as they are
         for start in range(0, len(arms), 8 * _AT_ONCE):
             self.update(arms, np.arange(start, min(start + 8 * _AT_ONCE, len(arms))))
@@ -87,7 +88,7 @@ class TokenColumns:
             self.__init__(arms)
             return
         tokens = arms.table.tokens.take(rows)
-        held: Keys = tokens.flat()
+        held, self.most = tokens.flat(), int(tokens.counts.max(initial=self.most))
         if len(held) and not len(self.columns):
             self.columns = np.zeros((1, len(arms)), np.uint32)
         self.columns = _widened(self.columns, len(arms))

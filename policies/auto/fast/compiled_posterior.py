@@ -26,7 +26,7 @@ from .columns import NumberColumns, TokenColumns
 _NO_OFFSETS, _NO_AMOUNTS, _NO_DRAW = np.empty(0, np.float32), np.empty(0), Draw(0, 0)
 _EMPTY = Slots(0)
 _NO_KEYS = _EMPTY.buckets, _EMPTY.keys, np.empty((0, 1))
-_NO_INDEX = np.empty((0, 0), np.uint32), _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
+_NO_INDEX = np.empty((0, 0), np.uint32), 0, _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
 _FEW, _MANY = 64, 4_096  # candidates
 
 
@@ -42,11 +42,11 @@ def _index(arms: Arms, count: int) -> tuple[Any, ...] | None:
         return None
     keys = arms.follower(KeyIndex).arrays if is_stored and count > _MANY else _NO_KEYS
     if not len(arms.table.tokens.pool):
-        return *_NO_INDEX[:3], *keys
+        return *_NO_INDEX[:4], *keys
     tokens = arms.follower(TokenColumns)
     if len(slots := tokens.slots) > (len(tokens.columns) + 2) * count:
         return None
-    return tokens.columns, slots.buckets, slots.keys[: len(slots)], *keys
+    return tokens.columns, tokens.most, slots.buckets, slots.keys[: len(slots)], *keys
 
 
 Learned = tuple[int, bool, float]

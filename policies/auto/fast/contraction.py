@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numeric.arrays import Floats, Keys
-from ...numeric.kernels import Singles, dot, kernel, step
+from ...numeric.kernels import Singles, dot, exact_step, kernel
 from ..posterior import tokens
 from ..posterior.tokens import TokenRows
 
@@ -30,21 +30,24 @@ class Contracted(NamedTuple):
     horizon: float
 
 
-@step
+@exact_step
 def _factorise(matrix: Floats, root: Singles) -> None:
     """Cholesky's factor of the upper triangle, which is used up. The matrix may be singular."""
-    size = len(matrix)
-    for j in range(size):
-        pivots = matrix[j, j:]
-        scale = 1 / np.sqrt(pivots[0]) if pivots[0] > 1e-12 else 0.0
-        for k in range(len(pivots)):
-            pivots[k] *= scale
-            root[j, np.uint64(j + k)] = pivots[k]
-        for i in range(1, len(pivots)):
-            line, rest = matrix[j + i, j + i :], pivots[i:]
-            factor = rest[0]
+    for j in range(len(matrix)):
+        line = matrix[j, j:]
+        for i in range(0, j - 3, 4):  # four rows in one pass
+            p, q, r, s = matrix[i, j:], matrix[i + 1, j:], matrix[i + 2, j:], matrix[i + 3, j:]
+            a, b, c, d = p[0], q[0], r[0], s[0]
             for k in range(len(line)):
-                line[k] -= factor * rest[k]
+                line[k] -= a * p[k] + b * q[k] + c * r[k] + d * s[k]
+        for i in range(j - j % 4, j):
+            p, a = matrix[i, j:], matrix[i, j]
+            for k in range(len(line)):
+                line[k] -= a * p[k]
+        scale = 1 / np.sqrt(line[0]) if line[0] > 1e-12 else 0.0
+        for k in range(len(line)):
+            line[k] *= scale
+            root[j, np.uint64(j + k)] = line[k]
 
 
 @kernel

@@ -198,7 +198,7 @@ def score(
     context_pool: Keys,
     context_places: Rows,
     candidates: tuple[Singles, Keys, Rows, Keys, Singles, Floats, Floats],
-    indexes: tuple[Singles, Numerals, Buckets, Keys, Buckets, Keys, Floats],
+    indexes: tuple[Singles, Numerals, int, Buckets, Keys, Buckets, Keys, Floats],
     rows: Rows,
     top: int,
     is_screened: bool,
@@ -232,11 +232,12 @@ def score(
     bounds, done, high = np.empty(0, np.float32), _ZERO, np.float32(np.inf)
     if is_screened:
         variance = _telling_variance(at, item_rows, arms, rows)
-        bounds = screening.bounds(at, ids, item_rows, scalars, link, arms, Index(*indexes), rows, variance)
+        index = Index(*indexes)
+        rows, bounds = screening.bounds(at, ids, item_rows, scalars, link, arms, index, rows, variance, floor)
     for turn in range(1 + is_screened):  # the most promising ones set a bar for the rest
         if is_screened:
             low = best[0] if len(arms.values) or best[0] > -REACH else -np.inf  # any η is clipped to that
-            low = np.float32(low if turn else max(low, screening.promising(bounds, top + top // 2 + 16)))
+            low = np.float32(low if turn else screening.promising(bounds, top + top // 2 + 16, low))
             count, high = screening.sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
         else:
             for i, row in enumerate(rows):

@@ -41,6 +41,7 @@ class Index(NamedTuple):
 
     ranges: Singles  # of the numbers
     tokens: Numerals  # in columns
+    most_tokens: int  # of one arm
     token_buckets: Buckets
     token_keys: Keys
     key_buckets: Buckets  # from here on, a `KeyIndex` that may be empty
@@ -136,6 +137,33 @@ def _add_terms(
 
 
 @kernel
+def _highest(at: Contracted, ids: IdRows, index: Index, terms: Singles, tangent: float) -> float:
+    """The most that the terms of any arm's numbers, tokens and id can add up to."""
+    total, best = 0.0, np.zeros(index.most_tokens)
+    for row in range(len(ids.keys)):
+        total = max(total, _lead(at, ids, row))
+    for term in terms[FIRST_TOKEN : len(terms) if len(best) else 0]:
+        raise_bar(best, np.float64(term))
+    for term in best:
+        total += term
+    for k in range(len(index.ranges)):
+        j, low, high = at.first_number + k, index.ranges[k, 0], index.ranges[k, 1]
+        slope, curve = at.slopes[j] + tangent * at.ceiling[j], tangent * at.steep[j]
+        total += max(low * (slope + curve * low), high * (slope + curve * high))
+    return total
+
+
+@kernel
+def _worth_enough(arms: Candidates, rows: Rows, chance: float, floor: float) -> Rows:
+    """Those whose gain would reach the floor at this chance."""
+    kept, count = np.empty(len(rows) + 1, np.intp), np.uint64(0)
+    for row in rows:
+        arm, kept[count] = np.uint64(row), row
+        count += np.uint64(chance * arms.values[arm] - (arms.costs[arm] if len(arms.costs) else 0.0) >= floor)
+    return kept[:count]
+
+
+@kernel
 def bounds(
     at: Contracted,
     ids: IdRows,
@@ -146,11 +174,19 @@ def bounds(
     index: Index,
     rows: Rows,
     variance: float,
-) -> Singles:
-    """For each of `rows`. They are tightest for an arm whose η has about this `variance`."""
+    floor: float,
+) -> tuple[Rows, Singles]:
+    """The rows that may reach `floor`, and their bounds, which are tightest where η has about this `variance`."""
     tangent, size = bonus_slope(variance, at.radius, at.horizon), len(arms.keys)
     base = at.base + bonus(variance, at.radius, at.horizon) + tangent * (at.ceiling[0] - variance) + SLACK
-    terms, is_sweep = _token_terms(at, item_rows, index, tangent), 4 * len(rows) > size
+    terms = _token_terms(at, item_rows, index, tangent)
+    if floor > -np.inf and not len(arms.lifts) and len(ids.keys) < len(rows):
+        highest = max(base + _highest(at, ids, index, terms, tangent), -REACH)
+        if len(arms.values):
+            rows = _worth_enough(arms, rows, ranked_chance(scalars, link, highest) * (1 + 2 * MARGIN), floor)
+        elif highest < floor:
+            rows = rows[:0]
+    is_sweep = 4 * len(rows) > size  # over all arms, which is quicker than picking out so many
     etas = np.empty(size if is_sweep else len(rows), np.float32)
     _add_terms(at, arms.numbers, index, terms, tangent, base, rows[: 0 if is_sweep else len(rows)], etas)
 
@@ -180,22 +216,22 @@ def bounds(
             )
             cost = arms.costs[arm] * (1 - 1e-6) if len(arms.costs) else 0.0
             etas[i] = chances[np.uint32(np.int32(place))] * arms.values[arm] - cost
-    return etas[: len(rows)]
+    return rows, etas[: len(rows)]
 
 
 @kernel
-def promising(bounds: Singles, count: int) -> float:
-    """A value that at least `count` bounds reach, and seldom many more."""
+def promising(bounds: Singles, count: int, least: float) -> float:
+    """A value that `count` bounds reach and seldom many more, or `least` if that is higher."""
     hands = np.empty(4 * count, np.float32)  # the bounds are dealt out, and each hand keeps its highest
     best = np.empty(count)
     for k in range(len(hands)):
-        hands[k] = best[k // 4] = -np.inf
+        hands[k], best[k // 4] = -np.inf, least
     for start in range(0, len(bounds), len(hands)):
         line = bounds[start : start + len(hands)]
         for k in range(len(line)):
             hands[k] = line[k] if line[k] > hands[k] else hands[k]
     for highest in hands:
-        raise_bar(best, highest)
+        raise_bar(best, np.float64(highest))
     return best[0]
 
 
