@@ -1,6 +1,8 @@
 """Prints each speed figure as a ratio measured in the same run. Needs the `bench` extra and wrk."""
 
 import argparse
+import sys
+import time
 
 import everyday
 import in_process
@@ -14,5 +16,7 @@ parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.jo
 threadpool_limits(1)
 print("| Work | Ours | Compared with | Ratio |\n| --- | --- | --- | --- |")
 for name in parser.parse_args().groups or GROUPS:
+    began = time.perf_counter()
     for row in GROUPS[name]():
         print("|", " | ".join(row), "|", flush=True)
+    print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)

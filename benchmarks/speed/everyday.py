@@ -1,6 +1,7 @@
 """Everything else that users wait for, at a usual size and at ten or more times that."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -115,7 +116,7 @@ def start():
         create(url, load, "short")
         create(url, load, "long")
         wrk(url, load, "short", run_s=1)
-        wrk(url, load, "long", batch=100, connections=4, run_s=20)
+        wrk(url, load, "long", batch=100, connections=4, run_s=6)
         with ours_on(redis_url) as fresh_url, Client(fresh_url) as client:
             client.put_model("other", kind="list")
             long, short = (once(lambda name=name: client.recommend(name)) for name in ("long", "short"))
@@ -131,16 +132,23 @@ def client():
         yield costs("One request from `Client`", ours, "from wrk", wrk(url, load, connections=1).p50_s)
 
 
-def _command(*args):
-    return lambda: subprocess.run(args, capture_output=True, check=True)
+def _command(*args, **variables):
+    return lambda: subprocess.run(args, capture_output=True, check=True, env=os.environ | variables)
 
 
 def commands():
     ours, bare = seconds(_command(COMMAND, "--help"), _command(sys.executable, "-c", ""))
     yield costs("`c3bandit --help`", ours, "starting Python", bare)
-    replay = COMMAND, "replay", "movielens", "--policy", "c3ucb-auto", "--seeds", "1", "--rounds", "10000"
+    replay = COMMAND, "replay", "movielens", "--policy", "c3ucb-auto", "--seeds", "1", "--rounds", "3000"
     over_http, in_process = _once_each(_command(*replay), _command(*replay, "--in-process"))
-    yield costs("`replay movielens` over HTTP, 10,000 rounds", over_http, "in process", in_process)
+    yield costs("`replay movielens` over HTTP, 3,000 rounds", over_http, "in process", in_process)
 
 
-GROUPS = [inline, uploads, models, start, client, commands]
+def first_start():
+    warm_up = sys.executable, "-c", "from c3bandit.policies.warm_up import warm_up; warm_up()"
+    with tempfile.TemporaryDirectory() as folder:
+        first, later = _once_each(*[_command(*warm_up, NUMBA_CACHE_DIR=folder)] * 2)
+    yield costs("The first start's kernels, which it compiles", first, "a later start's", later)
+
+
+GROUPS = [first_start, inline, uploads, models, start, client, commands]

@@ -8,6 +8,7 @@ import numpy as np
 import rivals
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
+from shop import Shop, Shopping
 from standard import K, Load, costs, faster, seconds
 
 from c3bandit.policies import Model
@@ -72,7 +73,7 @@ def peers():
 
 def catalogue():
     for items in (100_000, 1_000_000):
-        model, _ = trained(load := Load(items, 32), k=10, rounds=1_500)
+        model, _ = trained(load := Load(items, 32), k=10, rounds=500)
         contexts, weights = itertools.cycle(load.contexts), load.items[0].copy()
         ours, product = seconds(
             lambda: model.decide(Recommend("m", next(contexts))),  # noqa: B023
@@ -81,10 +82,49 @@ def catalogue():
         yield costs(f"Top 10 of {items:,} × 32", ours, "one float32 matrix-vector product", product)
 
 
+def _shop_rows(size, rounds):
+    shop, matrix = Shop(size), Load(size, 32).items
+    plain, weights, work = Shopping(shop, is_full=False), matrix[0].copy(), f"Top 10 of {size:,} products"
+    for state, training in (("new", 0), (f"after {rounds:,} decisions", rounds)):
+        plain.train(training)
+        ours, product = seconds(plain.decide, lambda: matrix @ weights)
+        yield costs(f"{work}, {state}", ours, "one float32 product, 32 wide", product)
+    some, everything = seconds(lambda: plain.decide(filter=shop.hundredth), plain.decide)
+    yield costs(f"{work}, a filter that keeps 1%", some, "no filter", everything)
+
+    full = Shopping(shop, is_full=True, catalogue=plain.model.catalogue)
+    full.train(rounds // 2)
+    ours, *theirs = seconds(full.decide, *rivals.als_ways(shop), budget_s=1.5)
+    yield faster(f"{work}, the full shop load", ours, "`implicit` ALS", min(theirs))
+
+
+def shop():
+    yield from _shop_rows(100_000, 2_000)
+    yield from _shop_rows(1_000_000, 600)
+
+
+def learning():
+    def learner(model, request, click):
+        decisions = [model.decide(request()) for _ in range(500)]
+        lessons = itertools.cycle(
+            [(each, Feedback("m", each.id, click(each.arms.ids))) for each in decisions]
+        )
+        return lambda: model.learn(*next(lessons))
+
+    (plain := Shopping(shop := Shop(10_000), is_full=False)).train(2_000)
+    dense, _ = trained(load := Load(10_000), k=10)
+    contexts = itertools.cycle(load.contexts)
+    ours, other = seconds(
+        learner(plain.model, lambda: shop.plain(*next(plain.visits)), lambda ids: shop.click(0, ids)),
+        learner(dense, lambda: Recommend("m", next(contexts)), lambda ids: shop.click(0, ids)),
+    )
+    yield costs("Learning from 10 products", ours, "from arrays", other)
+
+
 class Network:
     """A route model that has learned, and the same job done with NumPy and a library's Dijkstra."""
 
-    def __init__(self, graph, rounds=1_000):
+    def __init__(self, graph, rounds=400):
         self.rng = rng = np.random.default_rng(0)
         self.graph = nx.convert_node_labels_to_integers(graph)
         sources, targets = np.array(self.graph.edges).T
@@ -138,7 +178,7 @@ def routes():
         graphs["1221.cch"].remove_edges_from(list(nx.selfloop_edges(graphs["1221.cch"])))
     for name, graph in graphs.items():
         network = Network(graph)
-        ours, by_networkx, by_scipy = seconds(network.ours, network.networkx, network.scipy, budget_s=6)
+        ours, by_networkx, by_scipy = seconds(network.ours, network.networkx, network.scipy, budget_s=2)
         yield faster(f"A route on {name}", ours, "NumPy and networkx", by_networkx)
         yield faster(f"A route on {name}", ours, "NumPy and SciPy", by_scipy)
 
@@ -164,4 +204,4 @@ def edits():
         yield costs(f"Editing among 1,000,000 {rows}", large, "among 1,000", small)
 
 
-GROUPS = [peers, catalogue, routes, edits]
+GROUPS = [peers, catalogue, shop, learning, routes, edits]

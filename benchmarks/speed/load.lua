@@ -1,7 +1,7 @@
 -- wrk's script: one feedback for each decision. Its arguments are a Lua file of inputs, a batch size
 -- (0 for single requests), and the mean pause between a connection's requests in milliseconds.
 local inputs, batch, pause_ms
-local reports, sent = {}, 0
+local reports, sent, owed, others = {}, 0, 0, 0
 local headers = { ['Content-Type'] = 'application/json' }
 
 function init(args)
@@ -19,10 +19,15 @@ local function post(path, bodies)
 end
 
 function request()
+  if owed >= 1 then  -- each decision brings its share of the inputs' other requests
+    owed, others = owed - 1, others % #inputs.others + 1
+    local method, path, body = unpack(inputs.others[others])
+    return wrk.format(method, path, headers, body)
+  end
   local bodies, size = {}, math.max(batch, 1)
   local is_feedback = #reports >= size
   for i = 1, size do
-    sent = sent + 1
+    sent = sent + (is_feedback and 0 or 1)
     bodies[i] = is_feedback and table.remove(reports, 1) or inputs.requests[sent % #inputs.requests + 1]
   end
   return post(is_feedback and '/feedback' or '/recommend', bodies)
@@ -32,6 +37,7 @@ function response(status, _, body)
   assert(status == 200 and not body:find('"code"', 1, true) and not body:find('"recorded":false', 1, true), body)
   for decision, items in body:gmatch('"decision_id":("[^"]*").-"items":(%b[])') do
     local clicked = ''
+    owed = owed + #inputs.others / #inputs.requests
     for id in items:gmatch('"id":(%d+)') do
       if clicked == '' and math.random() < inputs.chances[id + 1] then clicked = id end
     end

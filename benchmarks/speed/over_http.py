@@ -8,11 +8,16 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import redis
-from standard import K, Load, duration, named
+from scipy.special import expit
+from shop import EDIT_EVERY, Shop
+from shop import K as SHOP_K
+from standard import K, Load, costs, duration, named
 
 from c3bandit.client import Client, Columns, Item, Recommend
 from c3bandit.server.process.port import listen
@@ -20,7 +25,7 @@ from c3bandit.server.process.private_redis import private_redis
 from c3bandit.server.process.temporary import temporary_server
 
 HERE = Path(__file__).parent
-CONNECTIONS, RUN_S, TURNS = 32, 4, 3
+CONNECTIONS, RUN_S, TURNS = 32, 1, 3
 
 
 class Result(NamedTuple):
@@ -29,18 +34,36 @@ class Result(NamedTuple):
     p99_s: float
 
 
+@cache
+def _shop_requests(shop):
+    """The decisions, and the method, path and body of what comes with them."""
+
+    def text(message):
+        return msgspec.json.encode(message).decode()
+
+    others = []
+    for number, (user, _) in enumerate(shop.visits):
+        others.append(("POST", "/interactions", text(shop.interaction(user))))
+        if number % EDIT_EVERY == 0:
+            others.append(("PATCH", "/models/m/items", text(shop.edit())))
+    return [text(shop.full(*each)) for each in shop.visits], others
+
+
+def _listed(texts):
+    return "{" + ",".join(f"'{each}'" for each in texts) + "}"
+
+
 def wrk(url, load, model="m", spell=list, batch=0, pause_ms=0.0, run_s=RUN_S, connections=CONNECTIONS):
-    requests = [json.dumps({"model": model, "context": spell(each)}) for each in load.contexts]
+    if isinstance(load, Shop):
+        requests, others, chances = *_shop_requests(load), expit(load.logits)
+    else:
+        requests = [json.dumps({"model": model, "context": spell(each)}) for each in load.contexts]
+        others, chances = [], load.chances
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as inputs:
-        bodies, chances = (
-            ",".join(f"'{each}'" for each in requests),
-            ",".join(map(str, load.chances.tolist())),
+        lists = (
+            f"others={{{','.join(map(_listed, others))}}}, chances={{{','.join(map(str, chances.tolist()))}}}"
         )
-        print(
-            f"return {{model='{model}', requests={{{bodies}}}, chances={{{chances}}}}}",
-            file=inputs,
-            flush=True,
-        )
+        print(f"return {{model='{model}', requests={_listed(requests)}, {lists}}}", file=inputs, flush=True)
         options = ["-t1", f"-c{connections}", f"-d{run_s}", "--timeout", "60", "-s", HERE / "load.lua"]
         command = ["wrk", *options, url, "--", inputs.name, str(batch), str(pause_ms)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -113,30 +136,36 @@ def vowpal_wabbit():
         load = Load(items)
         with temporary_server() as url, rival(items) as vw_url:
             create(url, load)
-            ours, vw = in_turns(lambda: wrk(url, load), lambda: wrk(vw_url, load))  # noqa: B023
-        yield rates(f"Standard load, {items:,} items", ours.rate, "Vowpal Wabbit CCB behind FastAPI", vw.rate)
+            ours, vw = in_turns(partial(wrk, url, load), partial(wrk, vw_url, load))
+        yield rates(
+            f"Standard load, {items:,} items", ours.rate, "Vowpal Wabbit cb_adf behind FastAPI", vw.rate
+        )
 
 
-def latency():
-    """The window is short, so that decisions expire as fast as they are made."""
-    load = Load()
-    with temporary_server() as url:
-        create(url, load, feedback_window_s=2)
-        [full] = in_turns(lambda: wrk(url, load, run_s=2))
-        pause_ms = 2_000 * CONNECTIONS / full.rate
-        pause_ms -= 1_000 * wrk(url, load, pause_ms=pause_ms).p50_s
-        half = wrk(url, load, pause_ms=pause_ms, run_s=20)
-    work = f"p99 at {half.rate / full.rate:.0%} of full load, with snapshots and expiry"
-    yield (
-        work,
-        duration(half.p99_s),
-        f"p50: {duration(half.p50_s)}",
-        f"{half.p99_s / half.p50_s:.3g}× the time",
-    )
+def _at_half_load(work, run, full):
+    pause_ms = 2_000 * CONNECTIONS / full.rate
+    pause_ms -= 1_000 * run(pause_ms=pause_ms).p50_s
+    half = run(pause_ms=pause_ms, run_s=8)
+    return costs(f"{work}: p99 at {half.rate / full.rate:.0%} of full load", half.p99_s, "p50", half.p50_s)
+
+
+def shop_and_latency():
+    """The windows are short, so that decisions expire as fast as they are made."""
+    load, shop = Load(), Shop(10_000)
+    with temporary_server() as url, Client(url) as client:
+        create(url, load, "dense", feedback_window_s=2)
+        client.put_model("m", kind="list", k=SHOP_K, feedback_window_s=2)
+        client.put_items("m", shop.items())
+        run_shop, run_dense = partial(wrk, url, shop), partial(wrk, url, load, "dense")
+        run_shop(run_s=3)
+        ours, dense = in_turns(run_shop, run_dense)
+        yield rates("The full shop load, 10,000 products", ours.rate, "the standard load", dense.rate)
+        yield _at_half_load("The full shop load", run_shop, ours)
+        yield _at_half_load("Standard load", run_dense, dense)
 
 
 def memory():
-    load, count = Load(), 20_000
+    load, count = Load(), 10_000
     with ExitStack() as stack:
         redis_url = stack.enter_context(
             private_redis(Path(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -150,4 +179,4 @@ def memory():
     yield "Redis memory for a pending decision", f"{size:.0f} bytes", "1 KB", f"{size / 1_000:.2f}× the size"
 
 
-GROUPS = [throughput, vowpal_wabbit, latency, memory]
+GROUPS = [throughput, vowpal_wabbit, shop_and_latency, memory]

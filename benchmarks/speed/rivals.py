@@ -7,6 +7,7 @@ import numpy as np
 import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel
+from scipy.sparse import csr_matrix
 from standard import K, Load
 
 
@@ -106,6 +107,21 @@ class MabWiserShared(BayesianBandits):
         self.bandit.partial_fit([0] * len(labels), labels, x[: len(labels)])
 
 
+def als_ways(shop):
+    """`implicit`'s ALS with 64 factors, under the shop's filter, which it is given worked out.
+
+    Its time does not depend on the factors' values, so they are random. It has no caps and no values.
+    """
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    als, rng = AlternatingLeastSquares(64, num_threads=1), np.random.default_rng(0)
+    als.user_factors, als.item_factors = (rng.standard_normal((n, 64), np.float32) for n in (1, shop.size))
+    passes, (_, history) = shop.ratings >= shop.half["rating"].min, shop.visits[0]
+    seen = csr_matrix((np.ones(len(history)), ([0] * len(history), history)), (1, shop.size))
+    kept, dropped = np.flatnonzero(passes), np.flatnonzero(~passes).astype(np.int32)
+    return lambda: als.recommend(0, seen, items=kept), lambda: als.recommend(0, seen, filter_items=dropped)
+
+
 def _text(values):
     return " ".join(f"{i}:{value:.3f}" for i, value in enumerate(values))
 
@@ -131,7 +147,7 @@ class Report(BaseModel):
 
 
 def make_app(items):
-    """Vowpal Wabbit over this many items, storing nothing; or with 0, an endpoint that does nothing."""
+    """Vowpal Wabbit in its faster mode, storing nothing; or with no items, an endpoint that does nothing."""
     app, pending, numbers = FastAPI(), {}, itertools.count()
     if not items:
 
@@ -140,7 +156,7 @@ def make_app(items):
             return {}
 
         return app
-    vw = VowpalCcb(Load(items))
+    vw = VowpalAdf(Load(items))
 
     @app.post("/recommend")
     async def recommend(request: Request):

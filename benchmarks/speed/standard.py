@@ -28,7 +28,7 @@ def named(values):
     return {f"feature_{i}": round(float(value), 3) for i, value in enumerate(values)}
 
 
-def seconds(*jobs, budget_s=2.0):
+def seconds(*jobs, budget_s=1.0):
     """The median time of each job. They take turns, so that a busy machine slows them alike."""
     times = [[] for _ in jobs]
     for job in jobs:

@@ -176,7 +176,7 @@ def bounds(
     variance: float,
     floor: float,
 ) -> tuple[Rows, Singles]:
-    """The rows that may reach `floor`, and their bounds, which are tightest where η has about this `variance`."""
+    """The rows that may reach `floor`, and their bounds. These are tightest where η has this `variance`."""
     tangent, size = bonus_slope(variance, at.radius, at.horizon), len(arms.keys)
     base = at.base + bonus(variance, at.radius, at.horizon) + tangent * (at.ceiling[0] - variance) + SLACK
     terms = _token_terms(at, item_rows, index, tangent)
