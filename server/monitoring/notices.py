@@ -142,7 +142,7 @@ def _few_reports(summary: Summary, now_s: float) -> Notice | None:
         title, got = "Feedback has stopped" if summary.feedback else "No feedback has come", "None"
     usual = f", where {_percent(trend.usual.share)} used to" if trend.usual.events else ""
     effect = (
-        "nothing from silence" if settings.on_silence == "ignore" else f"`{settings.on_silence}` from each"
+        "nothing from silence" if settings.on_silence == "ignore" else f"silence as `{settings.on_silence}`"
     )
     text = (
         f"{got} of the last {lapse.trials:,.0f} decisions got any{usual}. The model learns {effect}. "
@@ -155,7 +155,9 @@ def _few_successes(summary: Summary, now_s: float) -> Notice | None:
     trend, is_list = summary.successes, summary.settings.kind == "list"
     event, lapse = "a click" if is_list else "a delivery", trend.lapse
     if trend.latest.trials >= _ENOUGH_OUTCOMES and trend.latest.events < 1e-6:
-        text = f"None of {lapse.trials:,.0f} decisions led to {event}. Check what the feedback reports."
+        text = (
+            f"None of {trend.latest.trials:,.0f} decisions led to {event}. Check what the feedback reports."
+        )
         return Notice("problem", "few_successes", "Nothing has succeeded yet", text)
     if trend.usual.events and _has_lapsed(trend, summary, now_s):
         text = (

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from ..engine.model_copy import ModelCopy, OffChain
 from ..storage.library import COMMON
@@ -71,7 +72,7 @@ def _summary(copy: ModelCopy, waiting: _Waiting, now_s: float) -> Summary:
     gaps = [abs(a - b) for each in own for a, b in zip(each.scores, each.estimates, strict=True)]
     chosen = [set(each.arms.ids) for each in own if each.arms.ids]
     repeats = [len(before & now) / len(now) for before, now in pairwise(chosen)]
-    return Summary(
+    summary = Summary(
         model.settings,
         model.version,
         len(model.catalogue.row_of),
@@ -87,6 +88,8 @@ def _summary(copy: ModelCopy, waiting: _Waiting, now_s: float) -> Summary:
         reports=(last.reports if last else Trend()).advanced(Totals(waiting.decisions, reported), now_s),
         successes=(last.successes if last else Trend()).advanced(Totals(counted.size, successes), now_s),
     )
+    # Or the true rate would pass for a collapse, once the feedback is mended.
+    return replace(summary, successes=summary.successes.restarted()) if summary.one_sided else summary
 
 
 def _packed(copy: ModelCopy, waiting: _Waiting, now_s: float) -> list[object]:

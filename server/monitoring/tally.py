@@ -57,7 +57,7 @@ class Tally(Outcomes, dict=True):
     objective: str = ""
     since: Count = 0  # it covers the decisions of this version and later ones
     unseen: Count = 0  # no lesson so far was about a decision of this version or a later one
-    objective_ms: Sum = 0.0  # when the objective last changed
+    rates_ms: Sum = 0.0  # rates from before this time are of another objective, or of other outcomes
     names: list[str] = field(default_factory=list)  # of the placements that are counted
     least: Sum = 0.0  # the range of the rewards so far, if the objective is a value
     most: Sum = 0.0
@@ -113,7 +113,11 @@ class Tally(Outcomes, dict=True):
             for sums in (self, *self.cohorts):
                 sums.restart_comparison()
         if self.objective != (objective := _objective(settings)):
-            self.objective_ms, self.least, self.most = time_ms if self.unseen else 0.0, 0.0, 0.0
+            self.least = self.most = 0.0
+        if self.unseen and (
+            self.objective != objective or self.on_silence not in (None, settings.on_silence)
+        ):
+            self.rates_ms = time_ms
         self.holdout, self.on_silence, self.objective = settings.holdout, settings.on_silence, objective
         self._settings = settings
 

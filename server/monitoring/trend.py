@@ -34,6 +34,10 @@ class Trend(msgspec.Struct, frozen=True):
     def lapse(self) -> Totals:
         return self.latest - self.sound
 
+    def restarted(self) -> "Trend":
+        """With nothing taken as usual."""
+        return Trend(latest=self.latest, judged=self.latest, sound=self.latest)
+
     def advanced(self, totals: Totals, now_s: float) -> "Trend":
         trend, stretch, lapse = replace(self, latest=totals), totals - self.judged, totals - self.sound
         is_whole = self._expected(stretch) >= _EXPECTED

@@ -117,8 +117,8 @@ async def _server_notices(service: Service) -> list[Notice]:
 def _card(reading: Reading, step_s: int) -> Card:
     summary, slots, now_s = reading.summary, reading.history, time.time()
     history = {name: [each.sums[at] for each in slots] for at, name in enumerate(Sums._fields)}
-    if summary:  # outcomes are left out where they give no true rate, or are in another unit
-        first_s = now_s + step_s if summary.one_sided else summary.tally.objective_ms / 1000
+    if summary:  # outcomes are left out where they give no true rate, or one that meant something else
+        first_s = now_s + step_s if summary.one_sided else summary.tally.rates_ms / 1000
         hidden = sum(each.start_s < first_s for each in slots)
         for name in (each for each in history if each.startswith(("policy_", "baseline_"))):
             history[name][:hidden] = [0] * hidden

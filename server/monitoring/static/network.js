@@ -52,6 +52,7 @@ const markedLinks = () => (chosen === null ? drawn.found.map((at) => drawn.links
 function draw() {
   const { nodes, links } = drawn, { x, y, scale } = currentView(), [width, height] = [map.clientWidth, map.clientHeight];
   const places = nodes.map((node) => [Math.round((node[1] - x) * scale + width / 2), Math.round((node[2] - y) * scale + height / 2)]);
+  map.classList.toggle("zoomed", view !== null);
   const marked = new Set(markedLinks().map((link) => link.id));
   const pairs = Map.groupBy(links, ({ source, target }) => `${Math.min(source, target)} ${Math.max(source, target)}`);
   const lines = [...pairs.values()].flatMap((twins) => twins.map((link, turn) => {

@@ -1,4 +1,5 @@
 import re
+import time
 
 import msgspec
 import networkx as nx
@@ -99,6 +100,23 @@ def test_a_route_model_that_hears_one_side_has_no_rate(http, client, name, repor
     )
     found = detail(http, name)
     assert (found["card"]["notices"], found["account"]["reported"]) == ([], 200)
+
+
+def test_mended_feedback_does_not_pass_for_a_collapse(http, client, name):
+    def play(share_reported, clicks):
+        replies = client.recommend_batch([Recommend(name, items=["a"])] * 500)
+        reported = replies[: int(500 * share_reported)]
+        client.feedback_batch(
+            [Feedback(name, r.decision_id, ["a"][: at < clicks]) for at, r in enumerate(reported)]
+        )
+
+    client.put_model(name, kind="list", policy="greedy", on_silence="ignore", feedback_window_s=2)
+    play(0.1, clicks=50)
+    eventually(lambda: detail(http, name)["card"]["notices"])
+    play(1, clicks=50)
+    eventually(lambda: detail(http, name)["account"]["reported"] == 550)
+    time.sleep(2.1)
+    assert detail(http, name)["card"]["notices"] == []
 
 
 def test_refusals_are_put_down_to_their_model_even_if_it_was_never_loaded(other_server, http, client, name):
