@@ -28,6 +28,20 @@ class Draw:
         return np.random.Generator(np.random.PCG64(self.salt))
 
 
+class Merit(NamedTuple):
+    """What arms are ranked by: their score or, with `values`, score × value − cost."""
+
+    values: Floats | None = None  # one for each arm, and none negative
+    costs: Floats | None = None
+    floor: float = -np.inf  # an arm with less merit is of no use
+    # The caller will first turn each score into Φ(slope · Φ⁻¹(score) + shift).
+    slope: float = 1.0
+    shift: float = 0.0
+
+
+BY_SCORE = Merit()
+
+
 class Query(msgspec.Struct, frozen=True, gc=False):
     """What a policy is asked to score."""
 
@@ -37,6 +51,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     draw: Draw
     top: int | None = None  # if set, arms that cannot be among the `top` best may be left out
     is_conjunctive: bool = False  # every chosen arm must succeed, as on a route
+    merit: Merit = BY_SCORE  # what `top` goes by
 
 
 class Scores(NamedTuple):
@@ -126,8 +141,11 @@ class Estimator:
         """For each arm, the terms of its estimate by feature name."""
         return [{} for _ in arms.ids]
 
-    def intervals(self, context: Arms, arms: Arms) -> tuple[Floats, Floats] | None:
-        """A 90% interval for each arm's chance of success, or None to have its own trials decide."""
+    def assess(self, context: Arms, arms: Arms) -> Floats | None:
+        """(3, arms): each one's chance of success, and the ends of a 90% interval for it.
+
+        With None, these are the policy's estimate, and what the arm's own trials allow.
+        """
         return None
 
     def is_sound(self) -> bool:

@@ -16,11 +16,11 @@ from ....protocol.log import LOG_FORMAT, CatalogueLine
 from ..catalogue import items_of, open_items
 from ..files import DataFile
 from ..interactions import check_items
-from ..tables.cells import fraction
+from ..tables.cells import MISSING, fraction
 from ..tables.columns import Features
 from ..tables.grid import Block, Name
 from ..tables.roles import EVENTS, IMPRESSION_ROLES
-from ..tables.table import BLANKS, Table, is_among, read_table
+from ..tables.table import Table, is_among, read_table
 from .events import Event, Source
 
 ITEMS_BESIDE = "item_context.csv"  # the Open Bandit Dataset's
@@ -102,7 +102,8 @@ class _Reader:
             raise _without_clicks(source, self._table)
         beside = source.path.with_name(ITEMS_BESIDE)
         path = source.items or (beside if beside.is_file() else None)
-        layout = msgspec.structs.replace(source.layout, names=[], context=[])
+        own = {role: name for role, name in source.layout.column.items() if role == "id"}
+        layout = msgspec.structs.replace(source.layout, column=own, names=[], context=[], feature=[])
         self._listed = path and open_items(DataFile(path, layout=layout, notes=source.notes))
         self._table.check_options(self._listed.grid.names if self._listed else ())
         self._features = Features(self._table, self._path)
@@ -160,7 +161,7 @@ class _Reader:
                 if not (0 <= (position := fraction(place)) < 1e9 and position.is_integer()):
                     raise table.misfit(line, "position", place, "a whole number, counted from 0 or from 1")
                 position = int(position)
-            if chance not in BLANKS and not 0 < (propensity := fraction(chance)) <= 1:
+            if str(chance).lower() not in MISSING and not 0 < (propensity := fraction(chance)) <= 1:
                 raise table.misfit(line, "propensity", chance, "a chance above 0 and at most 1")
             if math.isnan(reward := fraction(click)):
                 raise table.misfit(line, "click", click, "a number, or true or false")
@@ -181,7 +182,7 @@ class _Reader:
         if listed := self._listed:
             self._known = {str(item.id): item for item in items_of(listed)}
             self._source.columns |= {
-                f"{listed.file}: {name}": use for name, use in listed.file.columns.items()
+                f"{listed.file.path.name}: {name}": use for name, use in listed.file.columns.items()
             }
             if strangers := [row for key, row in self._items.items() if key not in self._known]:
                 raise self._source.refusal(

@@ -46,7 +46,7 @@ class Times:
             cells = [f"{date} {time}" if _CLOCK.match(str(time)) else time for date, time in pairs]
         try:
             both = np.broadcast_to(_scaled(np.array(cells, float)), (2, len(cells)))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             readings = {cell: _read(cell) for cell in set(map(str, cells))}
             both = np.array([readings[str(cell)] for cell in cells]).T
             self._are_numbers &= not any(re.search(r"[/: ]|\d-", cell) for cell in readings)
@@ -84,7 +84,8 @@ def _scaled(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         spelled = (
             re.sub(r"(....)(..)(..)(..)(..)(..).*", r"\1-\2-\3 \4:\5:\6", f"{n:.0f}000000") for n in numbers
         )
-        return np.array([_read(each)[0] for each in spelled])
+        if not np.isnan(dates := np.array([_read(each)[0] for each in spelled])).any():
+            return dates
     for _ in range(3):
         numbers = np.where(numbers > 1e11, numbers / 1e3, numbers)
     return numbers

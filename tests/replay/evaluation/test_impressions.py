@@ -123,6 +123,10 @@ def test_an_items_file_gives_the_candidates(source):
     first, _ = read_log(source(CLEAN, items=items))
     assert first.shown[0] == Item("007", {"colour": "red", "price": 2.5})
     assert len(first.changes[0].items) == 4
+    other = source("sku,size\n007,1\nb,2\nc,3\n", "other.csv").path
+    layout = Layout(column={"item": "sku"}, text=["size"])
+    first, _ = read_log(source(CLEAN.replace("item_id", "sku"), items=other, layout=layout))
+    assert first.shown[0] == Item("007", {"size": "1", "price": 2.5})
     with pytest.raises(Error, match="line 5: 'z' is not in"):
         list(read_log(source(CLEAN.replace("d2,1,b", "d2,1,z"), items=items)))
 
@@ -171,7 +175,13 @@ def test_a_date_that_a_spreadsheet_respelled_keeps_its_id(source):
     def id_at(time):
         return ids(source(f"decision_id,timestamp,item_id,click\n1,{time},a,0\n"))[0]
 
-    spellings = ["2026-01-13T14:05:30Z", "13/01/2026 14:05", "1/13/26 2:05 PM", "13 Jan 2026 14:05:30"]
+    spellings = [
+        "2026-01-13T14:05:30Z",
+        "13/01/2026 14:05",
+        "1/13/26 2:05 PM",
+        "13 Jan 2026 14:05:30",
+        46035.587,
+    ]
     assert len(set(map(id_at, spellings))) == 1
     assert id_at(spellings[0]) not in map(id_at, ["2026-01-14T14:05:30Z", "2026-01-13T02:05:30Z"])
 
