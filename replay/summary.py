@@ -107,8 +107,7 @@ def conclusions(result: Result) -> list[str]:
     sentences = [found.sentence("reward")]
     if len(result.experiment.seeds) == 1:
         return [*sentences, "Add --seeds 5 for a 95% interval."]
-    closest = found.ties[0] if found.ties else found.runner_up
-    if (over := found.leads.get("baseline")) and closest != "baseline":
+    if (over := found.leads.get("baseline")) and over.low > 0 and found.runner_up != "baseline":
         sentences.append(f"{found.best} leads the baseline by {over}.")
     if not math.isnan(result.runs["baseline"][0].regret[-1]):
         by_regret = verdict(result, lambda run: -run.regret[-1])

@@ -17,7 +17,7 @@ class Difference(NamedTuple):
     def number(self, value: float, sign: str = "") -> str:
         """To two digits of the interval's width, and to as many more as show on which side of 0 it lies."""
         sizes = [(self.high - self.low) / 2, 10 * abs(self.low), 10 * abs(self.high)]
-        size = abs(self.value) if math.isnan(self.low) else min(sizes)
+        size = 10 * abs(self.value) if math.isnan(self.low) else min(sizes)
         digits = min(max(1 - math.floor(math.log10(size)), 0), 6) if size > 1e-9 else 0
         return f"{value:{sign}z,.{digits}f}".replace("-", "−")
 

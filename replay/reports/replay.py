@@ -6,6 +6,7 @@ import math
 from ...policies import POLICIES
 from ..experiment import Result
 from ..reproduction import Reproduction, against_draft, draft_figures, sheets
+from ..rivals import RIVALS
 from ..summary import Sheet, as_json, as_sheet, conclusions, measures, ranked, verdict
 from ..verdict import Difference
 from . import plots
@@ -20,8 +21,6 @@ _TERMS = {
 }
 _HARNESS = {
     "baseline": "What one would do without learning, such as the most popular items or the fewest hops.",
-    "breaker": "A moving average of each link's loss, with ejection, a growing pause and hysteresis.",
-    "liquidity-bounds": "Bounds on each channel's balance that widen with time.",
     "perfect": "Knows the true chances. It is a ceiling, and does not compete.",
 }
 _DRAFT_TERMS = {
@@ -54,13 +53,15 @@ def _meanings(*results: Result) -> dict[str, str]:
         shown = as_sheet(result).header
         meanings |= {each.title: each.meaning for each in measures(result) if each.title in shown}
     meanings |= _TERMS
-    for name in (policy.partition(":")[0] for result in results for policy in result.runs):
-        module = (
-            inspect.getmodule(POLICIES[name]) if name in POLICIES else None
-        )  # its docstring cites the paper
-        about = _HARNESS.get(name) or (module and module.__doc__) or ""
-        meanings[name] = about.partition("\n")[0].removeprefix(f"`{name}`: ")
-    return {term: meaning for term, meaning in meanings.items() if meaning}
+    names = (policy.partition(":")[0] for result in results for policy in result.runs)
+    return meanings | {name: about for name in names if (about := _about(name))}
+
+
+def _about(name: str) -> str:
+    """A policy's module cites its paper, and a rival's class says what it does."""
+    described = inspect.getmodule(POLICIES[name]) if name in POLICIES else RIVALS.get(name)
+    about = _HARNESS.get(name) or (described and described.__doc__) or ""
+    return about.partition("\n")[0].removeprefix(f"`{name}`: ").replace("`", "")
 
 
 def _bands(result: Result) -> str:
