@@ -8,8 +8,12 @@ from ..numeric.kernels import Buckets, Singles, find, inlined, kernel
 
 @inlined
 def _competes(rows: Rows, row: int) -> bool:
-    at = np.searchsorted(rows, row)
-    return bool(at < len(rows) and rows[at] == row)
+    """A binary search, over no more places than rows are left out."""
+    low, high = max(row - (rows[-1] + 1 - len(rows)), 0), min(row, len(rows) - 1)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
+    return bool(low == high and rows[low] == row)
 
 
 @kernel

@@ -15,17 +15,18 @@ from ...protocol.items import ItemsPage
 from ...protocol.settings import EARNED
 from ..catalogue.arms import Arms
 from ..catalogue.features import keys_of
-from ..catalogue.filters import meeting
+from ..catalogue.filters import rows_meeting
 from ..catalogue.items import EMPTY, Catalogue, Edit
-from ..catalogue.named import amounts, as_given
+from ..catalogue.named import amounts_by_row, as_given
 from ..decision import Decision
 from ..feedback import clicks
 from ..feedback.cascade import Examined, Stops, discounted
 from ..feedback.reports import Report
-from ..numeric.arrays import Floats, Rows
+from ..numeric.arrays import Rows
+from ..numeric.sets import without
 from .objective import Objective
 from .ranking import Ranking
-from .rules import Caps, Group, fill, pinned, without
+from .rules import Caps, Group, fill, pinned
 from .task import Chosen, Inline, Question, Task, scored
 from .top_k import best_list
 
@@ -120,8 +121,7 @@ def competing(
         raise Error("no_items", "The model's catalogue is empty; send `items`, or store some first")
     arms, rows = (catalogue, catalogue.live) if given is None else (given.arms, np.arange(len(given.arms)))
     if request.filter:
-        marks = meeting(arms, request.filter)
-        rows = marks.nonzero()[0] if len(rows) == len(marks) else rows[marks[rows]]
+        rows = rows_meeting(arms, rows, request.filter)
     if excluded and given is not None:
         return arms, rows[~np.isin(arms.keys[rows], keys_of(excluded))]
     return arms, without(rows, catalogue.find(excluded)) if excluded else rows
@@ -132,11 +132,7 @@ def _objective(question: Question, arms: Arms, rows: Rows, k: int) -> Objective 
     if not guest or (value is None and cost is None):
         return None
 
-    def by_row(given: float | str, field: str) -> Floats:
-        found = np.zeros(len(arms))
-        found[rows] = amounts(arms, rows, given, field)
-        return found
-
+    by_row = partial(amounts_by_row, arms, rows)
     if value == EARNED:
         values, hopes = guest.earnings(arms)
     else:

@@ -15,17 +15,10 @@ from ..catalogue.filters import Feature
 from ..catalogue.indexes import KeyIndex, TokenIndex
 from ..catalogue.items import Catalogue
 from ..numeric.arrays import Rows
+from ..numeric.sets import without
 
 Group = tuple[str, Scalar]
 """The items that share one value of a feature."""
-
-
-def without(rows: Rows, dropped: Rows) -> Rows:
-    """`rows` are ascending."""
-    if not len(dropped) or not len(rows):
-        return rows
-    at = rows.searchsorted(dropped).clip(max=len(rows) - 1)
-    return np.delete(rows, at) if len(at := at[rows[at] == dropped]) else rows
 
 
 class Caps:
