@@ -1,6 +1,7 @@
 """Compiles kernels with numba, and keeps the machine code for the next start."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core import event
 from xxhash import xxh3_64_hexdigest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +45,23 @@ def _users_cache() -> Path:
 
 _config: Any = numba.config  # pyright: ignore[reportPrivateImportUsage]
 _CACHE = _config.CACHE_DIR or _writable_cache()
+
+
+class _FewCollections(event.Listener):
+    """The compiler makes millions of objects, and searching them for garbage is an eighth of its work."""
+
+    def __init__(self) -> None:
+        self._thresholds: list[tuple[int, int, int]] = []  # compilations nest
+
+    def on_start(self, event: object) -> None:
+        self._thresholds.append(usual := gc.get_threshold())
+        gc.set_threshold(usual[0] and max(usual[0], 100_000))
+
+    def on_end(self, event: object) -> None:
+        gc.set_threshold(*self._thresholds.pop())
+
+
+event.register("numba:compile", _FewCollections())
 
 
 def compiled(**options: Any) -> Callable[[F], F]:

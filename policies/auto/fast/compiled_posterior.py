@@ -93,13 +93,14 @@ class CompiledPosterior(Posterior):
             matched = matched * self.scalars["match"].item()
             lifts = matched + lifts if len(lifts) else matched
         numbers, ranges = arms.follower(NumberColumns).of(arms, basis)
-        amounts = (_NO_AMOUNTS if each is None else each for each in (merit.values, merit.costs))
+        values = _NO_AMOUNTS if merit.values is None else merit.values
+        costs = _NO_AMOUNTS if merit.costs is None else merit.costs
         top = min(query.top or 0, len(query.rows))
         index = _index(arms, len(query.rows)) if top else None
         return scoring.score(
             self._box or self._boxed(),
             *_parts(context, self.context),
-            (numbers, arms.keys, tokens.spans, tokens.pool, lifts, *amounts),
+            (numbers, arms.keys, tokens.spans, tokens.pool, lifts, values, costs),
             (ranges, *(index or _NO_INDEX)),
             query.rows,
             top,

@@ -20,7 +20,7 @@ from .contraction import Contracted
 from .merit import MARGIN, Link, raise_bar, ranked_chance
 
 SLACK = 1e-3  # above the rounding error of a bound
-_RUN = 2_048  # arms whose sums stay in the cache, column after column
+_RUN = 4_096  # arms whose sums stay in the cache, column after column
 _STEPS = 256  # of η, in a table of chances
 
 
@@ -96,60 +96,71 @@ def _token_terms(at: Contracted, table: TokenRows, index: Index, tangent: float)
     return terms
 
 
+@kernel
+def _parabolas(at: Contracted, ranges: Singles, tangent: float) -> tuple[Rows, Singles, float, float]:
+    """The term of a number x is x·(slope + curve·x). Gives the columns that vary and (those, 2) their
+    coefficients, with blanks to fill the last four; the sum of the other terms; and the most that these add.
+    """
+    varying, parabolas = np.zeros(len(ranges) + 3, np.intp), np.zeros((len(ranges) + 3, 2), np.float32)
+    count, constant, most = 0, 0.0, 0.0
+    for k in range(len(ranges)):
+        j, low, high = at.first_number + k, ranges[k, 0], ranges[k, 1]
+        slope, curve = at.slopes[j] + tangent * at.ceiling[j], tangent * at.steep[j]
+        highest = max(low * (slope + curve * low), high * (slope + curve * high))
+        if low == high:
+            constant += highest
+        else:
+            varying[count], parabolas[count, 0], parabolas[count, 1] = k, slope, curve
+            count, most = count + 1, most + highest
+    return varying[: (count + 3) // 4 * 4], parabolas, constant, most
+
+
 @step
-def _add_terms(
-    at: Contracted,
-    numbers: Singles,
-    index: Index,
-    terms: Singles,
-    tangent: float,
-    base: float,
-    rows: Rows,
-    out: Singles,
+def _add_numbers(
+    numbers: Singles, varying: Rows, parabolas: Singles, start: int, picks: Rows, sums: Singles
 ) -> None:
-    """`base` plus the terms of the numbers and tokens, for these `rows` or, with none, for the first arms."""
-    for start in range(0, len(out), _RUN):
-        sums, picks, constant = out[start : start + _RUN], rows[start : start + _RUN], np.float32(base)
-        for i in range(len(sums)):
-            sums[i] = 0
-        for k in range(len(numbers)):
-            j, column = at.first_number + k, numbers[k, 0 if len(rows) else start :]
-            slope, curve = (
-                np.float32(at.slopes[j] + tangent * at.ceiling[j]),
-                np.float32(tangent * at.steep[j]),
-            )
-            if index.ranges[k, 0] == index.ranges[k, 1]:
-                constant += index.ranges[k, 0] * (slope + curve * index.ranges[k, 0])
-                continue
-            for i in range(len(picks)):
-                x = column[np.uint64(picks[i])]
-                sums[i] += x * (slope + curve * x)
-            for i in range(0 if len(rows) else len(sums)):
-                sums[i] += column[i] * (slope + curve * column[i])
-        for k in range(len(index.tokens)):
-            tokens = index.tokens[k, 0 if len(rows) else start :]
-            for i in range(len(picks)):
-                sums[i] += terms[tokens[np.uint64(picks[i])]]
-            for i in range(0 if len(rows) else len(sums)):
-                sums[i] += terms[tokens[i]]
-        for i in range(len(sums)):
-            sums[i] += constant
+    """For the arms `picks` or, with none, for those from `start` on. Four columns are read side by side."""
+    for k in range(0, len(varying), 4):
+        p, q = numbers[varying[k], start:], numbers[varying[k + 1], start:]
+        r, s = numbers[varying[k + 2], start:], numbers[varying[k + 3], start:]
+        a, b, c, d = parabolas[k, 0], parabolas[k + 1, 0], parabolas[k + 2, 0], parabolas[k + 3, 0]
+        e, f, g, h = parabolas[k, 1], parabolas[k + 1, 1], parabolas[k + 2, 1], parabolas[k + 3, 1]
+        for i in range(len(picks)):
+            arm = np.uint64(picks[i])
+            w, x, y, z = p[arm], q[arm], r[arm], s[arm]
+            sums[i] += w * (a + e * w) + x * (b + f * x) + y * (c + g * y) + z * (d + h * z)
+        for i in range(0 if len(picks) else len(sums)):
+            w, x, y, z = p[i], q[i], r[i], s[i]
+            sums[i] += w * (a + e * w) + x * (b + f * x) + y * (c + g * y) + z * (d + h * z)
+
+
+@step
+def _add_tokens(tokens: Numerals, terms: Singles, rows: Rows, sums: Singles) -> None:
+    """Three columns side by side, as far as they go."""
+    for k in range(0, len(tokens), 3):
+        p, q, r = tokens[k], tokens[min(k + 1, len(tokens) - 1)], tokens[min(k + 2, len(tokens) - 1)]
+        if k + 2 < len(tokens):
+            for i in range(len(rows)):
+                arm = np.uint64(rows[i])
+                sums[i] += terms[p[arm]] + terms[q[arm]] + terms[r[arm]]
+        elif k + 1 < len(tokens):
+            for i in range(len(rows)):
+                sums[i] += terms[p[np.uint64(rows[i])]] + terms[q[np.uint64(rows[i])]]
+        else:
+            for i in range(len(rows)):
+                sums[i] += terms[p[np.uint64(rows[i])]]
 
 
 @kernel
-def _highest(at: Contracted, ids: IdRows, index: Index, terms: Singles, tangent: float) -> float:
-    """The most that the terms of any arm's numbers, tokens and id can add up to."""
-    total, best = 0.0, np.zeros(index.most_tokens)
+def _highest(at: Contracted, ids: IdRows, terms: Singles, most_tokens: int) -> float:
+    """The most that the terms of any arm's tokens and id can add up to."""
+    total, best = 0.0, np.zeros(most_tokens)
     for row in range(len(ids.keys)):
         total = max(total, _lead(at, ids, row))
-    for term in terms[FIRST_TOKEN : len(terms) if len(best) else 0]:
+    for term in terms[FIRST_TOKEN : len(terms) if most_tokens else 0]:
         raise_bar(best, np.float64(term))
     for term in best:
         total += term
-    for k in range(len(index.ranges)):
-        j, low, high = at.first_number + k, index.ranges[k, 0], index.ranges[k, 1]
-        slope, curve = at.slopes[j] + tangent * at.ceiling[j], tangent * at.steep[j]
-        total += max(low * (slope + curve * low), high * (slope + curve * high))
     return total
 
 
@@ -180,15 +191,21 @@ def bounds(
     tangent, size = bonus_slope(variance, at.radius, at.horizon), len(arms.keys)
     base = at.base + bonus(variance, at.radius, at.horizon) + tangent * (at.ceiling[0] - variance) + SLACK
     terms = _token_terms(at, item_rows, index, tangent)
+    varying, parabolas, constant, most = _parabolas(at, index.ranges, tangent)
+    base += constant
     if floor > -np.inf and not len(arms.lifts) and len(ids.keys) < len(rows):
-        highest = max(base + _highest(at, ids, index, terms, tangent), -REACH)
+        highest = max(base + most + _highest(at, ids, terms, index.most_tokens), -REACH)
         if len(arms.values):
             rows = _worth_enough(arms, rows, ranked_chance(scalars, link, highest) * (1 + 2 * MARGIN), floor)
         elif highest < floor:
             rows = rows[:0]
     is_sweep = 4 * len(rows) > size  # over all arms, which is quicker than picking out so many
     etas = np.empty(size if is_sweep else len(rows), np.float32)
-    _add_terms(at, arms.numbers, index, terms, tangent, base, rows[: 0 if is_sweep else len(rows)], etas)
+    for start in range(0, len(etas), _RUN):
+        sums, picks = etas[start : start + _RUN], rows[start : start + (0 if is_sweep else _RUN)]
+        for i in range(len(sums)):
+            sums[i] = base
+        _add_numbers(arms.numbers, varying, parabolas, start if is_sweep else 0, picks, sums)
 
     # Either each tried id finds its arm, or each candidate its id.
     is_by_id = is_sweep and len(index.key_rows) > 0 and len(ids.keys) < len(rows)
@@ -198,6 +215,7 @@ def bounds(
             etas[arm] += _lead(at, ids, row)
     for i in range(len(rows) if len(rows) < len(etas) else 0):
         etas[i] = etas[np.uint64(rows[i])]
+    _add_tokens(index.tokens, terms, rows, etas)
     for i in range(0 if is_by_id else len(rows)):
         row = find(ids.buckets, ids.keys, arms.keys[np.uint64(rows[i])])
         if row >= 0:
@@ -235,15 +253,19 @@ def promising(bounds: Singles, count: int, least: float) -> float:
     return best[0]
 
 
-@step
+@kernel
 def sift(rows: Rows, bounds: Singles, low: np.float32, high: np.float32, out: Rows) -> int:
     """The rows whose bound is at least `low` and below `high`. Gives their number."""
-    count = np.uint64(0)
-    for start in range(0, len(rows), 32):
-        line, found = bounds[start : start + 32], np.int32(0)
-        for i in range(len(line)):  # in vectors, and mostly in vain
-            found |= np.int32((line[i] >= low) & (line[i] < high))
-        for i in range(len(line) if found else 0):
-            out[count] = rows[start + i]
-            count += np.uint64((line[i] >= low) & (line[i] < high))
+    words, count = np.empty(_RUN // 8 + 1, np.uint64), np.uint64(0)
+    marks = words.view(np.uint8)  # set in vectors, and looked over by the word
+    for start in range(0, len(rows), _RUN):
+        line, picks = bounds[start : start + _RUN], rows[start:]
+        words[len(line) // 8] = 0
+        for i in range(len(line)):
+            marks[i] = (line[i] >= low) & (line[i] < high)
+        for word in range(len(line) // 8 + 1):
+            if words[word]:
+                for i in range(8 * word, min(8 * word + 8, len(line))):
+                    out[count] = picks[np.uint64(i)]
+                    count += np.uint64(marks[np.uint64(i)])
     return np.int64(count)  # pyright: ignore[reportReturnType]
