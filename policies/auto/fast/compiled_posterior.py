@@ -21,7 +21,7 @@ from ..posterior.posterior import Posterior
 from ..posterior.probit import count_innovation
 from . import learning, scoring
 from .belief import Box, boxed
-from .columns import NumberColumns, TokenColumns
+from .columns import NumberColumns, TokenColumns, number_columns
 
 _NO_OFFSETS, _NO_AMOUNTS, _NO_DRAW = np.empty(0, np.float32), np.empty(0), Draw(0, 0)
 _EMPTY = Slots(0)
@@ -92,13 +92,17 @@ class CompiledPosterior(Posterior):
         if len(matched := self.matches(context, arms.table)):
             matched = matched * self.scalars["match"].item()
             lifts = matched + lifts if len(lifts) else matched
-        numbers, ranges = arms.follower(NumberColumns).of(arms, basis)
+        box = self._box or self._boxed()
+        if isinstance(arms, Followed):
+            numbers, ranges = arms.follower(NumberColumns).of(arms, basis, box)
+        else:
+            numbers, ranges = number_columns(box, plain(arms.table.numbers), basis.places(arms.table.fields))
         values = _NO_AMOUNTS if merit.values is None else merit.values
         costs = _NO_AMOUNTS if merit.costs is None else merit.costs
         top = min(query.top or 0, len(query.rows))
         index = _index(arms, len(query.rows)) if top else None
         return scoring.score(
-            self._box or self._boxed(),
+            box,
             *_parts(context, self.context),
             (numbers, arms.keys, tokens.spans, tokens.pool, lifts, values, costs),
             (ranges, *(index or _NO_INDEX)),

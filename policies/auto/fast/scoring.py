@@ -237,7 +237,7 @@ def score(
     for turn in range(1 + is_screened):  # the most promising ones set a bar for the rest
         if is_screened:
             low = best[0] if len(arms.values) or best[0] > -REACH else -np.inf  # any η is clipped to that
-            low = np.float32(low if turn else screening.promising(bounds, top + top // 2 + 16, low))
+            low = np.float32(low if turn else screening.promising(bounds, top + top // 2 + 8, low))
             count, high = screening.sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
         else:
             for i, row in enumerate(rows):
