@@ -2,7 +2,7 @@
 
     python benchmarks/behaviour_size.py 0.01 0.1
 
-Each argument is a share of a million items, ten million users and a hundred million interactions with an item.
+Each argument is a share of a million items, ten million users and a hundred million uses of an item.
 Those come in baskets of ten, by users drawn evenly, of items that follow a power law.
 """
 

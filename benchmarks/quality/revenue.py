@@ -1,8 +1,8 @@
 """Regret in revenue, in a shop where clicks and revenue disagree.
 
-It is `shop` with readers who stop early. Cheap items are clicked more, and a click becomes a sale with log-odds
-−2.2 − 0.3·(ln price − 3.5) + c[category] + s[item], where c and s are N(0, 0.6²). The amount is the price times
-a log-normal of σ = 0.8, and comes after an exponential delay with a mean of 2,000 rounds.
+It is `shop` with readers who stop early. Cheap items are clicked more, and a click becomes a sale with the
+log-odds −2.2 − 0.3·(ln price − 3.5) + c[category] + s[item], where c and s are N(0, 0.6²). The amount is the
+price times a log-normal of σ = 0.8, and comes after an exponential delay with a mean of 2,000 rounds.
 
     python benchmarks/quality/revenue.py [ROUNDS [FIRST_SEED [SEEDS]]]
 """
@@ -67,7 +67,8 @@ class VowpalWabbit:
         self.vw = Workspace(f"--cb_adf --cb_type mtr -q UF -l {rate} --quiet")
         self.world, self.epsilon, self.wait, self.rng = world, epsilon, wait, np.random.default_rng(0)
         self.actions = [
-            f"|F {x['category']} price:{np.log(x['price']) - 3.5:.3f} rating:{x['rating'] - 3.75:.3f} |I i{item.id}"
+            f"|F {x['category']} price:{np.log(x['price']) - 3.5:.3f} "
+            f"rating:{x['rating'] - 3.75:.3f} |I i{item.id}"
             for item in world.catalogue.items
             for x in [item.features]
         ]

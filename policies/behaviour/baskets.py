@@ -45,7 +45,7 @@ class Baskets:
 
     def is_over_quota(self, user: int) -> bool:
         latest = self.users[max(self.count - _CROWD, 0) : self.count]
-        return bool(user) and np.count_nonzero(latest == np.uint64(user)) >= _QUOTA
+        return bool(user) and int(np.count_nonzero(latest == np.uint64(user))) >= _QUOTA
 
     def add(self, keys: Keys, user: int) -> None:
         rows, start, end = self.items.add(keys), self.size, self.size + len(keys)

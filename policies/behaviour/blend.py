@@ -6,6 +6,7 @@ the interactions and depend on who happened to come, so d may be mostly noise. S
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from ..base import Scores
@@ -26,7 +27,7 @@ def _eta(chances: Floats) -> Floats:
     return ndtri(np.minimum(np.maximum(chances, 1e-12), 1 - 1e-12))
 
 
-def _offsets(signals: Floats) -> Floats:
+def _offsets(signals: NDArray[np.floating]) -> Floats:
     return np.where(signals == signals, signals, 0.0)
 
 

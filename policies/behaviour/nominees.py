@@ -37,7 +37,7 @@ def best(
         score = scores[i] if len(scores) else np.float32(-i)
         if size == count and score < heap[0]:
             continue
-        key = keys[pick]
+        key = np.uint64(keys[pick])
         if size == count and (score, key) < (heap[0], heap_keys[0]):
             continue
         slot = find(buckets, known, key)

@@ -89,7 +89,7 @@ def signals(
 ) -> Signals:
     """The features of `history` and of the user's `own` items are looked up among the `stored` ones."""
     items, history = baskets.items, history[::-1]
-    of_history = Seeds.best(history, 0.9 ** np.arange(len(history)), _HISTORY_SEEDS)
+    of_history = Seeds.best(history, np.float_power(0.9, np.arange(len(history))), _HISTORY_SEEDS)
     own_weights = own.columns[:, past.RECENT] + own.columns[:, past.LASTING]
     of_user = Seeds.best(own.keys, own_weights, _USER_SEEDS)
     by_history = walker.walk(items.find(of_history.keys), of_history.weights, asker, _HISTORY_READS)
@@ -118,7 +118,9 @@ def signals(
         items.values,
         known,
         popularity(items.values, known, baskets.clock),
-        *(walker.read(each, known) for each in (by_history, by_user, by_second)),
+        walker.read(by_history, known),
+        walker.read(by_user, known),
+        walker.read(by_second, known),
         likeness.of(pool.arms.table.tokens, rows),
         keys,
         own.keys,

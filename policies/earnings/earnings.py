@@ -128,7 +128,7 @@ class Earnings:
         if not len(sales):
             return
         rows, weights, size = sales[:, _ITEM].astype(np.intp), sales[:, _WEIGHT], len(items)
-        counts = np.bincount(rows, weights, size)
+        counts = _by_item(rows, weights, size)
         exposures = items[:, _RIPE] @ _delay_shares(sales[:, _DELAY], weights, items[:, _RIPE].sum(0))
         exposures = np.maximum(exposures, counts / 100)  # a sale may be learned before its click
         logs = np.log(sales[:, _TOLD] + sales[:, _ADDED])
@@ -143,7 +143,7 @@ class Earnings:
             misses = abs(errors := logs - means[rows])
             spread = (1.5 * len(logs) * float(np.median(misses)) + 3) / (len(logs) + 5) + 0.05
             trust = weights / np.maximum(misses / (_OUTLIER * spread), 1) ** 2 / spread**2
-            return np.bincount(rows, trust * errors, size), np.bincount(rows, trust, size)
+            return _by_item(rows, trust * errors, size), _by_item(rows, trust, size)
 
         rate = effects.fit(design, kinds, np.log(counts.sum() / exposures.sum()), of_rate)
         amount = effects.fit(design, kinds, float(np.median(logs)), of_amount)
@@ -210,6 +210,10 @@ class Earnings:
         is_within = not len(rows) or 0 <= rows.min() <= rows.max() < len(self.items)
         if not (is_within and self.curves.shape[1] <= len(self.columns) <= _MOST_NUMBERS):
             raise ValueError("its earnings do not fit together")
+
+
+def _by_item(rows: Rows, values: Floats, size: int) -> Floats:
+    return np.bincount(rows, values, size).astype(float)
 
 
 def _delay_shares(delays: Floats, weights: Floats, ripe: Floats) -> Floats:

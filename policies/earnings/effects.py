@@ -32,14 +32,9 @@ def fit(design: csr_array, kinds: Rows, start: float, likelihood: Likelihood) ->
         def hessian(x: Floats, curvatures: Floats = curvatures, shrink: Floats = shrink) -> Floats:
             return across @ (curvatures * (design @ x)) + shrink * x
 
-        scale = diags_array(1 / diagonal)
-        step = cg(
-            LinearOperator((size, size), matvec=hessian),
-            across @ slopes - shrink * weights,
-            rtol=0.01,
-            maxiter=25,
-            M=scale,
-        )[0]  # pyright: ignore[reportCallIssue]
+        operator = LinearOperator((size, size), hessian)  # pyright: ignore[reportCallIssue]
+        pull = across @ slopes - shrink * weights
+        step, _ = cg(operator, pull, rtol=0.01, maxiter=25, M=diags_array(1 / diagonal))
         weights += step * min(1.0, 3 / (abs(design @ step).max() + 1e-9))
         known = np.bincount(kinds, 1 - shrink / diagonal, len(priors))
         fitted = (np.bincount(kinds, weights**2, len(priors)) + _GUESS_WORTH * _GUESSES) / (

@@ -31,8 +31,9 @@ class Repeat:
             for name in ("history", "placement", "value", "cost", "filter", "max_per")
         }
         self.request = msgspec.structs.replace(request, pin=pins or None, **same)
-        signals = asked.signals and np.array([*asked.signals.values()], "<f4").tobytes()
-        self._signals = Packed([*asked.signals], signals=signals) if asked.signals and signals else None
+        signals = asked.signals or {}
+        matrix = np.array([*signals.values()], "<f4").tobytes()
+        self._signals = Packed([*signals], signals=matrix) if signals else None
 
     def decide(self, model: Model) -> Decision:
         return self._set(model).decide(self.request, self._given, self._signals)

@@ -103,6 +103,7 @@ class Viewers:
         client, names = self._client, self._names
         for round in rounds:
             assert round.interaction
+            assert round.reads is not None
             user, history = round.request.user, [names[int(row)] for row in round.request.history]
             reply = client.recommend(MOVIES, user=user, history=[*history], unit=round.request.decision_id)
             wanted = round.outcomes[[self._row_of[str(each)] for each in reply.ids]] * round.reads

@@ -144,7 +144,7 @@ class Remote(Player):
 
     def interact(self, interaction: Interaction) -> None:
         self.session.flush()
-        told = msgspec.structs.asdict(interaction) | {"model": self.name}
+        told = msgspec.structs.asdict(msgspec.structs.replace(interaction, model=self.name))
         self.session.versions[self.name] = self.session.client.interact(**told).version
 
     def learned(self) -> Model:
