@@ -54,7 +54,7 @@ class Audience:
         behaviour = self.behaviour
         basket = behaviour.basket(request.items, key_of(mark_of(request.user)), kind_of(request), draw)
         if behaviour.trains_on(draw):
-            basket = behaviour.with_example(basket, self._everything(catalogue, settings), own, draw)
+            basket = behaviour.with_examples(basket, self._everything(catalogue, settings), own, draw)
         return Interacted(basket, _credited(request, own, settings.earnings_window_s))
 
     def needs_past(self, request: Interaction, draw: Draw) -> bool:

@@ -1,5 +1,6 @@
 """All that a model knows of what users did, and the shortlist that this gives a visit."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from . import past
 from .affinity import Walker
 from .baskets import LARGEST, Baskets
 from .forecast import Example, Forecast
-from .past import Past
+from .past import Past, Summary
 from .signals import Input, Pool, Signals, signals
 
 SHORTLIST = 64
@@ -29,6 +30,7 @@ _SHOWN_INPUTS = np.array(
 )
 """The inputs that the policy gets as features, in the order of `SIGNALS`."""
 _ALL_TRAIN, _LEAST_TRAIN = 10_000, 1 / 64
+_SCARCE, _MOST_SPLITS = 8_000, 4
 _HISTORIES = (0, 1, 1, 2, 2, 2, 4)  # lengths, in examples
 _QUIET = 100  # clicks with no interaction between them
 _PAST_QUOTA = 32  # one in so many baskets counts
@@ -40,7 +42,7 @@ class Basket(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     keys: bytes
     user: int = 0
     type: int = past.INTERACTION
-    example: Example | None = None
+    examples: list[Example] = []
     repeats: bytes = b""  # for each item, whether the user had used it before; empty if that is not known
 
 
@@ -90,9 +92,8 @@ class Behaviour:
     def offsets(self, logs: Singles, size: int) -> Singles:
         """The forecast as a change of η from that of an average item. It counts more as it is trained."""
         trust = (self.forecast.examples + 5) / (self.forecast.examples + 20)
-        return (
-            trust * PROBIT_SLOPE * (np.minimum(logs, 0) + float(np.log(max(size, len(self.baskets.items)))))
-        )
+        lifts = np.minimum(logs, 0) + math.log(max(size, len(self.baskets.items)))
+        return (trust * PROBIT_SLOPE * lifts).astype(np.float32)
 
     def trains_on(self, draw: Draw) -> bool:
         """Whether an interaction becomes an example. Later ones seldom do, as that costs what a list does."""
@@ -104,29 +105,36 @@ class Behaviour:
             keys = keys[np.sort(draw.rng.choice(len(keys), LARGEST, replace=False))]
         return Basket(keys.tobytes(), user, kind)
 
-    def with_example(self, basket: Basket, pool: Pool, own: Past, draw: Draw) -> Basket:
+    def with_examples(self, basket: Basket, pool: Pool, own: Past, draw: Draw) -> Basket:
+        """While examples are scarce, a larger basket is split in several ways."""
+        keys = np.frombuffer(bytearray(basket.keys), np.uint64)
+        count = min(1 + len(keys) // 4, _MOST_SPLITS) if self.forecast.examples < _SCARCE else 1
+        found = [self._example(keys, basket.user, pool, own, draw.rng) for _ in range(count)]
+        summary = found[0][1]
+        used = summary.keys[summary.columns[:, past.USES] > 0]
+        repeats = (keys[:, None] == used).any(1).tobytes() if summary.uses else b""
+        return msgspec.structs.replace(basket, examples=[each for each, _ in found if each], repeats=repeats)
+
+    def _example(
+        self, keys: Keys, user: int, pool: Pool, own: Past, rng: np.random.Generator
+    ) -> tuple[Example | None, Summary]:
         """A basket of one item is foretold from the user's latest ones."""
-        rng, keys = draw.rng, np.frombuffer(basket.keys, np.uint64)
         length, shuffled = _HISTORIES[rng.integers(len(_HISTORIES))], rng.permutation(keys)
-        history, wanted = np.split(shuffled, [min(length, len(keys) - 1)])
+        history, wanted = shuffled[: (cut := min(length, len(keys) - 1))], shuffled[cut:]
         summary = own.summary(history, self.types, before_visit=True)
         if len(keys) == 1 and length and summary.uses:
             history = summary.latest[-length:]
-            wanted = wanted[wanted != history[-1]]
-            summary = own.summary(history := history[history != keys[0]], self.types, before_visit=True)
-        used = summary.keys[summary.columns[:, past.USES] > 0]
-        repeats = (keys[:, None] == used).any(1).tobytes() if summary.uses else b""
-
-        found = signals(self.baskets, self.walker, pool, pool, history, summary, basket.user)
+            history = history[history != keys[0]]
+            summary = own.summary(history, self.types, before_visit=True)
+        found = signals(self.baskets, self.walker, pool, pool, history, summary, user)
         candidates = pool.arms.keys[found.rows][:, None]
         (kept,) = (candidates != history).all(1).nonzero()
-        example = None
-        if len(kept) and len(wanted):
-            is_wanted = (candidates[kept] == wanted).any(1)
-            example = self.forecast.example(
-                found.inputs[kept], found.guess[kept], is_wanted, len(wanted), rng
-            )
-        return msgspec.structs.replace(basket, example=example, repeats=repeats)
+        if not len(kept):
+            return None, summary
+        is_wanted = (candidates[kept] == wanted).any(1)
+        return self.forecast.example(
+            found.inputs[kept], found.guess[kept], is_wanted, len(wanted), rng
+        ), summary
 
     def learn(self, basket: Basket) -> None:
         self.interactions, self.quiet = self.interactions + 1, 0
@@ -137,8 +145,8 @@ class Behaviour:
         self.baskets.add(keys := np.frombuffer(bytearray(basket.keys), np.uint64), basket.user)
         if basket.repeats:
             self.baskets.count_repeats(keys, np.frombuffer(basket.repeats, np.bool_))
-        if basket.example:
-            self.forecast.learn(basket.example)
+        for example in basket.examples:
+            self.forecast.learn(example)
 
     def learn_click(self, history: Sequence[Id], clicked: Sequence[Id], user: int) -> None:
         """Where no interactions come, a click and its history stand in for one."""

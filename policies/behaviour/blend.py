@@ -17,7 +17,7 @@ from ..numeric.arrays import Floats
 from ..state import Saved, Tree
 from .behaviour import PROBIT_SLOPE
 
-_LEAST_SAY = 0.1
+_LEAST_SAY = 0.05
 _PRIOR_MEAN, _PRIOR_PRECISION = np.array([1.0, 0.0, -0.7]), np.diag(np.array([0.3, 0.15, 0.7]) ** -2)
 _MEMORY = 5_000  # clicks
 _USUAL_MEMORY = 200  # lists
@@ -44,9 +44,15 @@ class Blend:
         self.mean, self.precision = _PRIOR_MEAN.copy(), _PRIOR_PRECISION.copy()  # for f, d and ln position
         self.usual, self.lists = 0.0, 0  # the mean d of shown items
 
+    @property
+    def doubt(self) -> float:
+        """About one standard error of the weight of d."""
+        return self.precision.item(1, 1) ** -0.5
+
     def say(self, examples: int) -> float:
         """α. It is 1 while the forecast has not been trained."""
         on_forecast, on_policy, _ = self.mean.tolist()
+        on_policy -= self.doubt
         found = min(max(on_policy / max(on_forecast, 1e-3), _LEAST_SAY), 1.0)
         return 1 - (1 - found) * examples / (examples + 5)
 

@@ -1,4 +1,4 @@
-"""Affinity through features: the cosine between items' categories and tags, the rare ones counting most."""
+"""Affinity through features: the cosine of categories and tags, the rare ones counting most, and nearness."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ..numeric.arrays import Floats, Keys, Rows
 from ..numeric.kernels import Buckets, Singles, empty_buckets, enter, find, inlined, kernel, row_of
 
 _MOST_TOKENS = 64  # of one item
+_FEW_NUMBERS = 16  # more are taken for an embedding
 _READS = 2_048  # postings, for one search
 
 
@@ -104,3 +105,41 @@ def _search(
                     sums[found] += weight
                 at = postings[at, NEXT]
     return rows[:count].view(np.intp), sums[:count]
+
+
+@kernel
+def nearness(numbers: Singles, seeds: Singles, weights: Floats) -> Floats:
+    """(rows, profiles), from 0 to 1: how near each row's numbers are to the seeds', on a log scale.
+
+    A number is measured against its spread among these rows, so units do not matter.
+    """
+    found, width = np.zeros((len(numbers), weights.shape[1])), numbers.shape[1]
+    if not width:
+        return found
+    is_short, distances = width <= _FEW_NUMBERS, np.zeros((len(seeds), len(numbers)), np.float32)
+    column = np.empty(len(numbers), np.float32)
+    for k in range(width):
+        total, count = 0.0, 1e-9
+        for i in range(len(numbers)):
+            column[i] = _warped(numbers[i, k], is_short)
+            if column[i] == column[i]:
+                total, count = total + column[i], count + 1
+        spread = 1e-9
+        for x in column:
+            spread += abs(x - total / count) / count if x == x else 0.0
+        gain = np.float32(1 / (spread * width))
+        for j in range(len(seeds)):
+            own = _warped(seeds[j, k], is_short)
+            for i in range(len(numbers)):
+                gap = abs(column[i] - own) * gain
+                distances[j, i] += min(gap, np.float32(4 / width)) if gap == gap else np.float32(1.4 / width)
+    for j in range(len(seeds)):
+        for profile in range(weights.shape[1]):
+            for i in range(len(numbers) if weights[j, profile] else 0):
+                found[i, profile] += weights[j, profile] / (1 + 4 * distances[j, i])
+    return found
+
+
+@inlined
+def _warped(x: float, is_short: bool) -> np.float32:
+    return np.float32(np.arcsinh(x) if is_short else x)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..catalogue.arms import Arms
+from ..catalogue.features import Table
 from ..catalogue.indexes import KeyIndex, TokenIndex
 from ..catalogue.items import Catalogue
 from ..catalogue.visible import visible
@@ -14,7 +15,7 @@ from ..numeric.kernels import Singles, empty_buckets, enter, find, inlined, kern
 from . import nominees, past
 from .affinity import Walker
 from .baskets import CHECKED, COUNT, HORIZONS, REPEATS, Baskets, popularity
-from .likeness import Likeness
+from .likeness import Likeness, nearness
 from .past import Summary
 
 _HISTORY_SEEDS, _USER_SEEDS, _SECOND_SEEDS = 16, 32, 16
@@ -29,9 +30,9 @@ class Input(IntEnum):
     POPULARITY, BASKETS, LIFT_NOW, LIFT_LATELY, LIFT_RECENTLY = range(5)
     HISTORY, HISTORY_JOINTLY, SECOND_STEP, WITH_HISTORY = range(5, 9)
     USER, USER_JOINTLY = range(9, 11)
-    LIKE_HISTORY, LIKE_USER, LIKE_SECOND = range(11, 14)
-    PASSES = 14
-    IS_REPEAT, USES, RECENT, LASTING, LATEST, FREQUENCY, CLICKS, BY_TYPE = range(15, 23)
+    LIKE_HISTORY, LIKE_USER, LIKE_SECOND, NEAR_HISTORY, NEAR_USER, NEAR_SECOND = range(11, 17)
+    PASSES = 17
+    IS_REPEAT, USES, RECENT, LASTING, LATEST, FREQUENCY, CLICKS, BY_TYPE = range(18, 26)
     ITEM_REPEATS = BY_TYPE + past.TYPES
     # The rest are the same for all candidates.
     SUPPORT, USER_EVENTS, USER_REPEATS, ONE = range(ITEM_REPEATS + 1, ITEM_REPEATS + 5)
@@ -97,7 +98,8 @@ def signals(
     first = by_history if len(history) else by_user
     second_rows, second_weights = _distinctive(items.values, first.items, first.plain, _SECOND_SEEDS)
     by_second = walker.walk(second_rows, second_weights, asker, _SECOND_READS)
-    likeness = _likeness(pool, stored, of_history, of_user, Seeds(items.keys[second_rows], second_weights))
+    seeds, weights = _seed_rows(stored, of_history, of_user, Seeds(items.keys[second_rows], second_weights))
+    table, likeness = pool.arms.table, Likeness(pool.tokens, pool.size, seeds.tokens, weights)
 
     if len(rows := pool.rows) > _FEW:
         latest = baskets.members[max(baskets.size - 32, 0) : baskets.size].astype(np.intp)
@@ -121,7 +123,8 @@ def signals(
         walker.read(by_history, known),
         walker.read(by_user, known),
         walker.read(by_second, known),
-        likeness.of(pool.arms.table.tokens, rows),
+        likeness.of(table.tokens, rows),
+        nearness(table.numbers.take(rows, 0), seeds.recast(table.fields).numbers, weights),
         keys,
         own.keys,
         own.columns,
@@ -134,13 +137,14 @@ def signals(
     return Signals(rows, inputs, parts, (of_history, of_user))
 
 
-def _likeness(pool: Pool, stored: Pool, *profiles: Seeds) -> Likeness:
+def _seed_rows(stored: Pool, *profiles: Seeds) -> tuple[Table, Floats]:
+    """The features of those seeds that have some, and their (seeds, profiles) weights."""
     rows = stored.keys.find(np.concatenate([each.keys for each in profiles]))
     weights, start = np.zeros((len(rows), len(profiles))), 0
     for column, each in enumerate(profiles):
         weights[start : (start := start + len(each.keys)), column] = each.weights
-    seeds = stored.arms.table.tokens.take(rows[rows >= 0])
-    return Likeness(pool.tokens, pool.size, seeds, weights[rows >= 0])
+    (known,) = (rows >= 0).nonzero()
+    return stored.arms.table.take(rows[known]), weights[known]
 
 
 @kernel
@@ -180,6 +184,7 @@ def _inputs(
     user: Singles,
     second: Singles,
     like: Floats,
+    near: Floats,
     keys: Keys,
     own_keys: Keys,
     own: Floats,
@@ -209,6 +214,8 @@ def _inputs(
             x[Input.USER + j] = _log1p(user[j, i] / usual) / 1.5
         x[Input.LIKE_HISTORY] = 3 * like[i, 0]
         x[Input.LIKE_USER], x[Input.LIKE_SECOND] = 2 * np.sqrt(like[i, 1]), 2 * np.sqrt(like[i, 2])
+        for j in range(3):
+            x[Input.NEAR_HISTORY + j] = 5 * (near[i, j] - 0.3) if near[i, j] else 0.0
         for j, value in enumerate(same):
             x[Input.SUPPORT + j] = value
         part = parts[i]
