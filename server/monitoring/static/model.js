@@ -92,7 +92,7 @@ function showChoices({ favourites, features, counts, network }) {
   show("exploration", counts.uncertainty === null ? "" :
     `Uncertainty: scores lie ${short(100 * counts.uncertainty)} points from the estimates. ` +
     `Concentration: ${wholePercent(counts.concentration)} of the choices repeat the decision before.`);
-  const terms = features.map(({ name, spread }) => ({ label: term(name), length: spread, value: `±${short(+spread.toPrecision(2))}` }));
+  const terms = features.map(({ name, spread }) => ({ label: term(name.replace("(forecast)", "(what users did)")), length: spread, value: `±${short(+spread.toPrecision(2))}` }));
   showList("features", ...(terms.length ? bars(terms) : [empty("None yet. Send a context and features, and feedback on the decisions.")]));
 }
 
