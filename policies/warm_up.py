@@ -49,7 +49,7 @@ def warm_up() -> None:
         for number in range(8):  # long enough to reach a policy's periodic work
             context = _features(number) if policy == DEFAULT_POLICY else None
             shop.learn(shop.decide(Recommend("m", context)), Feedback("m", 0, [1]))
-            route = network.decide(Recommend("m", source="a", destination="b"))
+            route = network.decide(Recommend("m", context and [1.0], source="a", destination="b"))
             network.learn(
                 route, Feedback("m", 0, delivered=True) if number % 2 else Feedback("m", 0, sent=9, lost=1)
             )

@@ -91,12 +91,12 @@ class LiquidityBounds(Player):
     """For `payments`: bounds on each channel's balance that widen with time, as in LDK and lnd."""
 
     class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-        half_life: Positive = 2_000.0  # in rounds, of what the bounds have narrowed by
-        edges: Share = 0.5  # the share of the prior that lies near an empty or a full channel
-        width: Annotated[float, Meta(ge=1e-3, le=1)] = 0.1  # of each of those two modes
-        caution: Amount = 1.0  # multiplies an attempt's value, as the price of −ln(chance)
-        last_caution: Amount = 1.0  # the same, for the last attempt
-        hop_cost: Amount = 0.0
+        half_life: Positive = 1100.0  # in rounds, of what the bounds have narrowed by
+        edges: Share = 0.22  # the share of the prior that lies near an empty or a full channel
+        width: Annotated[float, Meta(ge=1e-3, le=1)] = 0.053  # of each of those two modes
+        caution: Amount = 0.91  # multiplies an attempt's value, as the price of −ln(chance)
+        last_caution: Amount = 0.31  # the same, for the last attempt
+        hop_cost: Amount = 2.4
 
     def __init__(self, options: Options) -> None:
         self.options = options

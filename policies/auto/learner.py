@@ -15,11 +15,17 @@ from .coordinates.sides import MOST_WEIGHTS, Side, fit_bases
 from .explanation import explain
 from .exploration import jitter
 from .fast.compiled_posterior import CompiledPosterior
+from .headroom import Headroom
 from .old_states import UPGRADES
 from .outages import Outages
 
 _LAG_MEMORY = 500  # decisions
 _RELIABLE = 0.5  # a mean η of items; 69% of them succeed
+
+
+def _has_amounts(context: Arms, arms: Arms) -> bool:
+    """Whether these are links, and the request has a number that their headroom may or may not cover."""
+    return bool(len(arms.end_keys) and context.table.fields)
 
 
 class Learner(Estimator):
@@ -28,7 +34,7 @@ class Learner(Estimator):
     def __init__(self) -> None:
         self.context, self.item = Side(has_depth=False), Side(has_depth=True)
         self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
-        self.outages = Outages()
+        self.outages, self.headroom = Outages(), Headroom()
         self.now = 0  # decisions learned from
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
 
@@ -46,12 +52,14 @@ class Learner(Estimator):
 
     def score(self, posterior: CompiledPosterior, query: Query, scale: float) -> Scores:
         """By one of the contest's posteriors, with `scale` times the usual exploration."""
-        if not ((suspects := self.outages.suspect_count) and self._can_fail(query.arms)):
-            return posterior.score(query, scale, jitter(self.lag))
-        if query.top:  # each suspect may drop out of the top
+        suspects = self._can_fail(query.arms) and self.outages.suspect_count
+        if suspects and query.top:  # each suspect may drop out of the top
             query = replace(query, top=query.top + suspects)
         scores = posterior.score(query, scale, jitter(self.lag))
-        self.outages.lower(scores, query, posterior, scale)
+        if _has_amounts(query.context, query.arms) and self.headroom.is_active:
+            self.headroom.adjust(query.arms.keys[scores.rows], scores)
+        if suspects:
+            self.outages.lower(scores, query, posterior, scale)
         return scores
 
     def _estimates(self, posterior: CompiledPosterior, context: Arms, arms: Arms) -> Floats:
@@ -62,7 +70,7 @@ class Learner(Estimator):
         explained = explain(posterior, context, arms)
         losses = ndtri(self._estimates(posterior, context, arms)) - ndtri(posterior.predict(context, arms)[0])
         return [
-            terms | {"(outage)": loss} if loss else terms
+            terms | {"(recent)": loss} if loss else terms
             for terms, loss in zip(explained, losses.tolist(), strict=True)
         ]
 
@@ -95,10 +103,7 @@ class Learner(Estimator):
                 if self.context.is_stale():
                     self._refit()
         if self._can_fail(observation.arms):
-            observation = replace(observation, weights=self.outages.learn(observation, contest.incumbent))
-            if max(observation.weights.tolist()) > 1:
-                for posterior in contest.posteriors:
-                    posterior.loosen(observation)
+            observation = self._unexplained(observation)
         contest.learn(observation, self.now)
         for posterior in contest.posteriors:
             if posterior.ids.is_overfull:
@@ -106,6 +111,21 @@ class Learner(Estimator):
                 posterior.rebase(context, item, np.eye(len(context)), np.eye(len(item)))
             elif posterior.is_due:
                 posterior.revise()
+
+    def _unexplained(self, observation: Observation) -> Observation:
+        """Outages have the first chance to explain the outcomes, then headroom, and then the posteriors."""
+        context, arms, incumbent = observation.context, observation.arms, self.contest.incumbent
+        if _has_amounts(context, arms):
+            chances, variances = incumbent.predict(context, arms)
+            now = self.headroom.chances(arms.keys, chances)
+            weights = self.outages.learn(observation, incumbent, (now, variances))
+            weights = self.headroom.learn(arms.keys, chances, now, observation.outcomes, weights)
+        else:
+            weights = self.outages.learn(observation, incumbent, None)
+        observation = replace(observation, weights=weights)
+        for posterior in self.contest.posteriors if max(weights.tolist()) > 1 else ():
+            posterior.loosen(observation)
+        return observation
 
     @one_thread()
     def _refit(self) -> None:
@@ -117,15 +137,22 @@ class Learner(Estimator):
     def prune(self, stored: Keys) -> None:
         for posterior in self.contest.posteriors:
             posterior.prune(self.now - LONG_GONE, stored)
+        self.headroom.prune(stored)
 
     def forget(self, keys: Keys) -> None:
         for posterior in self.contest.posteriors:
             posterior.drop(keys)
         self.outages.forget(keys)
+        self.headroom.forget(keys)
 
     def save(self) -> Tree:
         parts = {"context": self.context.save(), "item": self.item.save(), "contest": self.contest.save()}
-        return parts | {"outages": self.outages.save(), "now": self.now, "lag": self.lag}
+        return parts | {
+            "outages": self.outages.save(),
+            "headroom": self.headroom.save(),
+            "now": self.now,
+            "lag": self.lag,
+        }
 
     def restore(self, saved: Saved) -> None:
         self.context.restore(saved.part("context"))
@@ -135,4 +162,5 @@ class Learner(Estimator):
         self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
         self.contest.restore(saved.part("contest"))
         self.outages.restore(saved.part("outages"))
+        self.headroom.restore(saved.part("headroom"))
         self.now, self.lag = saved.count("now"), saved.number("lag", low=0)

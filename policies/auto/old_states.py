@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..state import Arrays, Tree
+from .headroom import Headroom
 from .outages import Outages
 
 
@@ -89,7 +90,13 @@ def _from_version_1(old: Arrays) -> Tree:
     }
     contest = {"incumbent": posterior, "regime": 8, "is_blackout": False, "has_rival": False}
     sides = {"context": side("context"), "item": side("item")}
-    return sides | {"contest": contest, "outages": Outages().save(), "now": now, "lag": old["drift.lag"]}
+    return sides | {
+        "contest": contest,
+        "outages": Outages().save(),
+        "headroom": Headroom().save(),
+        "now": now,
+        "lag": old["drift.lag"],
+    }
 
 
 UPGRADES = (_from_version_1,)

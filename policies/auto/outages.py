@@ -58,8 +58,10 @@ class Outages:
             categories,
         )
 
-    def learn(self, observation: Observation, posterior: CompiledPosterior) -> Floats:
-        """Gives the observation's weights, less what outages explain."""
+    def learn(
+        self, observation: Observation, posterior: CompiledPosterior, predicted: tuple[Floats, Floats] | None
+    ) -> Floats:
+        """Gives the observation's weights, less what outages explain. `predicted` replaces `predict`'s."""
         context, arms, usual = observation.context, observation.arms, _NO_RATES
         self.clock += 1
         while True:
@@ -74,7 +76,7 @@ class Outages:
             if status == parts.DONE:
                 return left
             if status == parts.LACKS_USUAL:
-                usual = spells.usual_rates(*posterior.predict(context, arms))
+                usual = spells.usual_rates(*predicted or posterior.predict(context, arms))
                 continue
             if len(self.rows) > MOST_ROWS:
                 self._keep(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...policies.numeric.arrays import Floats, Rows
 from ...protocol import Edge, Error, Feedback, GraphPut, Id, Item, Recommend
+from ...protocol.settings import DEFAULT_POLICY
 from ..readers.files import Readable
 from ..readers.network import Link, Network, read_network
 from .base import MODEL, Round, Scenario, Size, Spread
@@ -29,6 +30,7 @@ class Overlay(Scenario[Network], tag="overlay", frozen=True):
     """In each round one of the `flows` asks whether to keep its route, and sends `packets` along it."""
 
     default_rounds = 30_000
+    policies = (DEFAULT_POLICY, "breaker")
 
     flows: Size = 20
     packets: Annotated[int, Meta(ge=1, le=10**9)] = 1  # more than 1 are reported as counts

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scipy.special import ndtr
 
 from ...protocol import Edge, Error, GraphPut, Id, Recommend
+from ...protocol.settings import DEFAULT_POLICY
 from ..readers.files import Readable
 from ..readers.network import Link, Network, read_network
 from .base import MODEL, Round, Scenario, Size, Spread
@@ -24,6 +25,7 @@ class Payments(Scenario[Network], tag="payments", frozen=True):
     """
 
     default_rounds = 10_000
+    policies = (DEFAULT_POLICY, "liquidity-bounds")
 
     senders: Size = 3
     hops: Size = 6

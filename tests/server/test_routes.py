@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,51 @@ def test_silence_can_mean_delivered(client, backbone):
     client.put_model(backbone, kind="route", on_silence="delivered", feedback_window_s=0.05)
     hops = len(client.recommend(backbone, source="s", destination="t").ids)
     assert eventually(lambda: client.get_model(backbone).stats.observations) == hops
+
+
+def test_costs_backups_counts_and_estimates_reach_every_server(client, other_client, http, name):
+    client.put_model(name, kind="route", cost="ms", value=1_000)
+    edges = [
+        {"id": at, "source": s, "target": t, "features": {"ms": 1 + at}} for at, (_, s, t) in enumerate(LINKS)
+    ]
+    client.put_graph(name, edges, directed=False)
+    request = {
+        "model": name,
+        "source": "s",
+        "destination": "t",
+        "paths": 3,
+        "current": [0, 1],
+        "limits": {"hops": 2},
+    }
+    reply = http.post("/recommend", json=request).json()
+    assert (reply["cost"], reply["changed"], reply["unproven"]) == (3, False, [0, 1])
+    [backup] = reply["backups"]
+    assert (backup.keys(), backup["cost"]) == ({"nodes", "edges", "estimate", "cost"}, 7)
+
+    began = time.time()
+    for sender, fields, status in (
+        (client, {"sent": 1_000, "lost": {1: 300}}, "learned"),
+        (other_client, {"path": 1, "sent": 500}, "learned"),
+        (client, {"sent": 900, "lost": {1: 200}}, "duplicate"),
+        (other_client, {"sent": 2_000, "lost": {1: 600}}, "learned"),
+    ):
+        assert sender.feedback(name, reply["decision_id"], **fields).status == status
+    found = other_client.estimates(name)
+    assert {each.id: each.trials for each in found} == {0: 2_000, 1: 2_000, 2: 500, 3: 500, 4: 0}
+    assert (found[0].id, found[0].failures, found[0].estimate) == (1, 600, pytest.approx(0.7, abs=0.05))
+    assert found[0].last_failed == pytest.approx(began, abs=30)
+
+    moved = other_client.recommend(name, source="s", destination="t", current=[0, 1])
+    assert (moved.ids, moved.changed, moved.changed_by) == ([2, 3], True, 1)
+    table = other_client.recommend(name, source="s", record=False)
+    assert {each.destination: each.first_edge for each in table.routes} == {"a": 0, "b": 2, "t": 2}
+    other_client.patch_graph(name, forget=[1])
+    assert {each.id: each.trials for each in client.estimates(name)}[1] == 0
+
+
+def test_a_mistyped_exclusion_is_refused(http, backbone):
+    for field, code in (("exclude", "unknown_edge"), ("exclude_nodes", "unknown_node")):
+        reply = http.post(
+            "/recommend", json={"model": backbone, "source": "s", "destination": "t", field: ["A"]}
+        )
+        assert (reply.status_code, reply.json()["code"]) == (422, code)

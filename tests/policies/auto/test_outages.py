@@ -79,7 +79,7 @@ def test_a_node_that_is_named_is_avoided_on_all_its_links(wheel):
         )
     assert not any("x" in ask(model, ends()).nodes for _ in range(20))
     decision = ask(model, "bx", explain=True)
-    assert decision.explain[0]["(outage)"] < -1
+    assert decision.explain[0]["(recent)"] < -1
     assert sum(decision.explain[0].values()) == pytest.approx(ndtri(decision.estimates[0]))
     twin = snapshot.load(snapshot.dump(model))
     assert [send(model, "cg") for _ in range(300)] == [send(twin, "cg") for _ in range(300)]
@@ -103,3 +103,32 @@ def test_a_provider_is_left_within_a_few_calls_and_only_where_it_fails(down):
     made = calls(200, down)
     assert sum(made) <= 8
     assert len(made) - sum(made) > 40 * (4 - len(down)) - 1
+
+
+def pay(model, rng, balances, count):
+    """Payments from s to t over parallel channels. Gives whether each went through at the first attempt."""
+    for number in range(count):
+        amount, limits = rng.lognormal(0, 1), balances(number)
+        [link] = (decision := ask(model, context={"amount": amount})).arms.ids
+        passes = amount <= limits[int(link[2:])]
+        model.learn(decision, Feedback("m", 0, **{"delivered": True} if passes else {"failed_at": link}))
+        yield passes, amount <= max(limits)
+
+
+def test_a_channel_is_used_for_the_amounts_that_its_moving_balance_covers():
+    model, rng = network({f"st{at}": 1 for at in range(8)}), np.random.default_rng(0)
+    balances = np.exp(
+        -0.7 + sum(np.sin(np.arange(3_000)[:, None] / rng.uniform(40, 200, 8)) for _ in range(2))
+    )
+    paid, possible = np.mean([*pay(model, rng, balances.__getitem__, 3_000)][1_000:], 0)
+    assert model.estimator.headroom.is_active
+    assert paid > 0.8 * possible  # without headroom: 0.75
+    twin = snapshot.load(snapshot.dump(model))
+    one, other = ([*pay(each, np.random.default_rng(1), balances.__getitem__, 100)] for each in (model, twin))
+    assert (one, snapshot.dump(model)) == (other, snapshot.dump(twin))
+
+
+def test_luck_that_does_not_persist_is_not_taken_for_headroom():
+    model, rng = network({f"st{at}": 1 for at in range(8)}), np.random.default_rng(0)
+    for _ in pay(model, rng, lambda _: rng.lognormal(1, 1, 8), 2_000):
+        assert not model.estimator.headroom.is_active
