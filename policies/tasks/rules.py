@@ -34,19 +34,25 @@ class Caps:
 
     def groups(self, row: int) -> list[Group]:
         if (found := self._groups.get(row)) is None:
-            pairs = ((name, value) for name, each in self._features.items() for value in each.values(row))
-            found = self._groups[row] = list(dict.fromkeys(pairs))
+            found = self._groups[row] = []
+            for name, feature in self._features.items():
+                for value in feature.values(row):
+                    found.append((name, value))
         return found
 
     def admits(self, row: int, counts: Counter[Group]) -> bool:
-        return all(counts[group] < self._most[group[0]] for group in self.groups(row))
+        for group in self.groups(row):  # noqa: SIM110  # a third of the time of `all`
+            if counts.get(group, 0) >= self._most[group[0]]:
+                return False
+        return True
 
     def admitted(self, rows: Iterable[int], counts: Counter[Group]) -> Iterable[int]:
         """Those that fit beside the ones before them."""
         counts = counts.copy()
         for row in rows:
             if self.admits(row, counts):
-                counts.update(self.groups(row))
+                for group in self._groups[row]:
+                    counts[group] = counts.get(group, 0) + 1
                 yield row
 
     def open(self, rows: Rows, counts: Counter[Group], among: Iterable[Group]) -> Rows:
