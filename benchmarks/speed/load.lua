@@ -1,7 +1,7 @@
 -- wrk's script: one feedback for each decision. Its arguments are a Lua file of inputs, a batch size
 -- (0 for single requests), and the mean pause between a connection's requests in milliseconds.
 local inputs, batch, pause_ms
-local reports, sent, owed, others = {}, 0, 0, 0
+local reports, sent, owed, others = {}, 997 * os.time(), 0, 0  -- each run starts at another request
 local headers = { ['Content-Type'] = 'application/json' }
 
 function init(args)

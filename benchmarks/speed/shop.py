@@ -82,7 +82,9 @@ class Shop:
 
     def edit(self):
         item = int(self.rng.integers(self.size))
-        return ItemsPatch([Item(item, {"price": round(self.prices[item] * self.rng.uniform(0.8, 1.2), 2)})])
+        return ItemsPatch(
+            [Item(item, {"price": round(self.prices.item(item) * self.rng.uniform(0.8, 1.2), 2)})]
+        )
 
 
 class Shopping:

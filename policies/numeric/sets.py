@@ -16,6 +16,11 @@ def place_of(rows: Rows, row: int) -> int:
     return low if size and rows[low] == row else -1
 
 
+def including(rows: Rows, added: Rows) -> Rows:
+    rows, added = without(rows, added), np.unique(added)
+    return np.insert(rows, rows.searchsorted(added), added)
+
+
 def without(rows: Rows, dropped: Rows) -> Rows:
     """`dropped` may hold any numbers, in any order."""
     return _without(rows, np.sort(dropped)) if len(dropped) else rows

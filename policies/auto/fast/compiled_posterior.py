@@ -26,7 +26,7 @@ from .columns import NumberColumns, TokenColumns, number_columns
 _NO_OFFSETS, _NO_AMOUNTS, _NO_DRAW = np.empty(0, np.float32), np.empty(0), Draw(0, 0)
 _EMPTY = Slots(0)
 _NO_KEYS = _EMPTY.buckets, _EMPTY.keys, np.empty((0, 1))
-_NO_INDEX = np.empty((0, 0), np.uint32), 0, _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
+_NO_INDEX: tuple[Any, ...] = np.empty((0, 0), np.uint32), 0, _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
 _FEW, _MANY = 64, 4_096  # candidates
 
 

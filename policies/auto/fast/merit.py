@@ -63,10 +63,13 @@ def eta_below(scalars: Scalars, link: Link, floor: float) -> float:
 
 @inlined
 def raise_bar(best: Floats, value: float) -> None:
-    """`best` holds the highest values so far, in ascending order."""
+    """`best` is a heap of the highest values so far, whose first is the lowest."""
     if value > best[0]:
         place = 0
-        while place + 1 < len(best) and best[place + 1] < value:
-            best[place] = best[place + 1]
-            place += 1
+        while 2 * place + 1 < len(best):
+            child = 2 * place + 1
+            child += child + 1 < len(best) and best[child + 1] < best[child]
+            if best[child] >= value:
+                break
+            best[place], place = best[child], child
         best[place] = value

@@ -41,7 +41,7 @@ class Block(NamedTuple):
 
 
 class Race(NamedTuple):
-    """The highest merits so far, in ascending order and starting at the floor, and what decides them."""
+    """A heap of the highest merits so far, which start at the floor, and what decides them."""
 
     best: Floats  # empty if all are wanted
     link: Link
@@ -164,13 +164,13 @@ def _score_rows(
             if merit_of(scalars, race.link, arms.values, arms.costs, arm, hope, MARGIN) < race.best[0]:
                 continue
 
-        tried = np.int64(row >= 0)
+        tried = int(row >= 0)
         lane, z, lanes = np.uint64(waiting_tried if tried else waiting), block.z[tried], block.lanes[tried]
         variance += _spell_out(at, item_rows, arms, arm, z, lane)
         own = correct(at, ids, row, z, lane) if tried else (0.0, at.untried)
         lanes[CENTRE, lane], lanes[VARIANCE, lane] = mean + own[0], variance + own[1]
         lanes[CEILING, lane], block.places[tried, lane], block.id_rows[tried, lane] = ceiling, place, row
-        count = np.int64(lane) + 1
+        count = (waiting_tried if tried else waiting) + 1
         if count == LANES:
             _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
         waiting, waiting_tried = (waiting, count % LANES) if tried else (count % LANES, waiting_tried)

@@ -226,7 +226,7 @@ def bounds(
     if len(arms.values):
         chances, scale = np.empty(_STEPS + 1), np.float32(_STEPS / (2 * REACH))
         for i in range(len(chances)):
-            chances[i] = ranked_chance(scalars, link, (i + 1) / scale - REACH) * (1 + 2 * MARGIN)
+            chances[i] = ranked_chance(scalars, link, (i + 1) * 2 * REACH / _STEPS - REACH) * (1 + 2 * MARGIN)
         for i in range(len(rows)):
             arm, place = (
                 np.uint64(rows[i]),
