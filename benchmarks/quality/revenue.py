@@ -123,7 +123,7 @@ def regret(make, rounds, seed):
     return total
 
 
-def main(rounds=40_000, first=101, seeds=4):
+def main(rounds=50_000, first=101, seeds=3):
     players = {
         "value: earned": lambda world: Ours(world, "earned"),
         "value: price": lambda world: Ours(world, "price"),
@@ -131,7 +131,7 @@ def main(rounds=40_000, first=101, seeds=4):
         "chance × price": ChanceTimesPrice,
     }
     grid = [(rate, epsilon, 2 * DELAY) for rate in (0.003, 0.03) for epsilon in (0.05, 0.2)]
-    tuned = min(grid, key=lambda each: regret(lambda world: VowpalWabbit(world, *each), rounds, first))
+    tuned = min(grid, key=lambda each: regret(lambda world: VowpalWabbit(world, *each), rounds // 2, first))
     players[f"Vowpal Wabbit {tuned}"] = lambda world: VowpalWabbit(world, *tuned)
     for name, make in players.items():
         found = [regret(make, rounds, seed) for seed in range(first, first + seeds)]

@@ -21,7 +21,7 @@ _DELAYS = 4.0 ** np.arange(1, 14)  # the means of the exponentials
 _MOST_NUMBERS, _MOST_TOKENS, _MOST_ITEMS = 16, 8, 50_000
 _MEMORY = 4_000  # sales
 _OUTLIER = 2.0  # deviations of ln amount, past which one counts no more
-_OPTIMISM = 1.0  # deviations of the id's own effects
+_OPTIMISM = 1.0  # deviations of the effects of its id and tokens
 
 _FRESH, _HAS = 0, 1
 _PENDING, _RIPE = (slice(2 + j * len(_DELAYS), 2 + (j + 1) * len(_DELAYS)) for j in range(2))
@@ -49,10 +49,8 @@ class Earnings:
         self.fitted_at = self.news = 0  # a version, and the clicks and sales since
         # The fit of ln value: a constant, each number's bend, centre, gain and slope, and the other effects.
         self.constant, self.curves = 0.0, np.empty((4, 0))
-        self.effects, self.doubt = (
-            Slots(2),
-            0.0,
-        )  # by token or id: the mean, and the doubt less that of a new id
+        self.effects = Slots(2)  # by token or id: the mean, and the variance less its prior
+        self.priors = np.zeros(2)  # the variance of a token's effect, and of an id's
 
     def count_clicks(self, arms: Arms, clicks: Floats, version: int) -> None:
         """`clicks` is negative for one that is taken back."""
@@ -147,12 +145,14 @@ class Earnings:
 
         rate = effects.fit(design, kinds, np.log(counts.sum() / exposures.sum()), of_rate)
         amount = effects.fit(design, kinds, float(np.median(logs)), of_amount)
-        means, doubts = rate[0] + amount[0], np.sqrt(rate[1] + amount[1]) * (kinds == effects.ID)
-        errors = (logs - (design @ amount[0])[rows]).clip(-1.5 * _OUTLIER * spread, 1.5 * _OUTLIER * spread)
+        means, variances, priors = np.add(rate, amount)
+        errors = (logs - (design @ amount.means)[rows]).clip(
+            -1.5 * _OUTLIER * spread, 1.5 * _OUTLIER * spread
+        )
         self.constant = float(means[0] + np.log(np.average(np.exp(errors), weights=weights)))
-        self.curves, self.doubt = np.vstack((curves, means[kinds == effects.NUMBER])), float(doubts.max())
-        own = np.column_stack((means, (doubts - self.doubt) * (kinds == effects.ID)))
-        self.effects.reset(keys, own[kinds >= effects.TOKEN])
+        self.curves = np.vstack((curves, means[kinds == effects.NUMBER]))
+        self.priors = np.array([priors[kinds == kind].max(initial=0) for kind in (effects.TOKEN, effects.ID)])
+        self.effects.reset(keys, np.column_stack((means, variances - priors))[kinds >= effects.TOKEN])
 
     def _design(self, items: Floats) -> tuple[csr_array, Rows, Keys, Floats]:
         """The matrix, each column's kind, the keys of the tokens and ids, and how the numbers are scaled."""
@@ -182,10 +182,11 @@ class Earnings:
         numbers = self._numbers(table)[:, : len(slopes)]
         logs = np.nan_to_num((np.arcsinh(numbers * bends) - centres) * gains).clip(-4, 4) @ slopes
         owners = np.repeat(np.arange(len(arms)), table.tokens.counts)
-        logs += np.bincount(owners, known.values[known.find(table.tokens.flat()), 0], len(arms))
-        own = known.values[known.find(arms.keys)]
-        logs += self.constant + own[:, 0]
-        return np.exp(np.column_stack((logs, logs + _OPTIMISM * (self.doubt + own[:, 1]))).clip(-60, 34))
+        of_tokens, own = (known.values[known.find(keys)] for keys in (table.tokens.flat(), arms.keys))
+        logs += self.constant + own[:, 0] + _by_item(owners, of_tokens[:, 0], len(arms))
+        variances = _by_item(owners, of_tokens[:, 1] + self.priors[0], len(arms))
+        variances = np.minimum(variances, _MOST_TOKENS * self.priors[0]) + own[:, 1] + self.priors[1]
+        return np.exp(np.column_stack((logs, logs + _OPTIMISM * np.sqrt(variances.clip(0)))).clip(-60, 34))
 
     def save(self) -> Tree:
         tables = {
@@ -194,7 +195,7 @@ class Earnings:
         }
         plain = {
             name: getattr(self, name)
-            for name in ("columns", "fitted_at", "news", "constant", "curves", "doubt")
+            for name in ("columns", "fitted_at", "news", "constant", "curves", "priors")
         }
         return tables | plain | {"tokens": self.tokens[: len(self.items)]}
 
@@ -205,7 +206,7 @@ class Earnings:
         self.tokens = saved.array("tokens", len(self.items), _MOST_TOKENS, dtype=np.uint64)
         self.columns, self.curves = saved.keys("columns"), saved.array("curves", 4, None)
         self.fitted_at, self.news = saved.count("fitted_at"), saved.count("news")
-        self.constant, self.doubt = saved.number("constant"), saved.number("doubt", low=0)
+        self.constant, self.priors = saved.number("constant"), saved.array("priors", 2, low=0)
         rows = self.sales.values[: len(self.sales), _ITEM]
         is_within = not len(rows) or 0 <= rows.min() <= rows.max() < len(self.items)
         if not (is_within and self.curves.shape[1] <= len(self.columns) <= _MOST_NUMBERS):

@@ -1,6 +1,7 @@
 """Regressions on an item's numbers, tokens and id, each shrunk towards 0."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -11,7 +12,7 @@ from ..numeric.arrays import Floats, Rows
 CONSTANT, NUMBER, TOKEN, ID = range(4)
 """The kinds of effect. Each has a prior variance."""
 
-_GUESSES = np.array([100.0, 0.5, 0.05, 0.1])
+_GUESSES = np.array([100.0, 0.5, 0.1, 0.15])
 _GUESS_WORTH = 3.0  # effects that are fully known
 _ROUNDS = 6
 
@@ -19,11 +20,17 @@ Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """Given each item's prediction: the slope of its ln likelihood, and its curvature."""
 
 
-def fit(design: csr_array, kinds: Rows, start: float, likelihood: Likelihood) -> tuple[Floats, Floats]:
-    """The effects' posterior means and variances, by Newton's method. Empirical Bayes fits their priors."""
+class Fit(NamedTuple):
+    means: Floats
+    variances: Floats
+    priors: Floats  # variances
+
+
+def fit(design: csr_array, kinds: Rows, start: float, likelihood: Likelihood) -> Fit:
+    """The effects' posterior, by Newton's method. Empirical Bayes fits their priors."""
     across, squares = design.T.tocsr(), (design * design).T.tocsr()
     weights, priors, size = np.zeros(len(kinds)), _GUESSES.copy(), len(kinds)
-    weights[0], diagonal = start, np.ones(size)
+    weights[0], diagonal, shrink = start, np.ones(size), np.ones(size)
     for _ in range(_ROUNDS):
         slopes, curvatures = likelihood(design @ weights)
         shrink = 1 / priors[kinds]
@@ -41,4 +48,4 @@ def fit(design: csr_array, kinds: Rows, start: float, likelihood: Likelihood) ->
             known + _GUESS_WORTH
         )
         priors[TOKEN:] = fitted[TOKEN:]
-    return weights, 1 / diagonal
+    return Fit(weights, 1 / diagonal, 1 / shrink)
