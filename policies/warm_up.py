@@ -53,6 +53,7 @@ def warm_up() -> None:
             network.learn(
                 route, Feedback("m", 0, delivered=True) if number % 2 else Feedback("m", 0, sent=9, lost=1)
             )
+        network.learn(network.decide(cheapest), Feedback("m", 0, sent=10**6, lost=10**6))  # an outage
         for fields in ({"limits": {"hops": 1}}, {"paths": 2}, {"destination": None}):
             network.decide(replace(cheapest, **fields))
         network.learn(network.decide(cheapest), Feedback("m", 0, delivered=False))

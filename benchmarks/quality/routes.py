@@ -1,6 +1,6 @@
 """Prints the results for routes and outages: `python benchmarks/quality/routes.py [part ...]`, or all parts.
 
-The part `tune` finds the rivals' options anew, which takes a quarter of an hour; the others use `route_rivals.json`.
+The part `tune` finds the rivals' options anew, in a quarter of an hour; the rest use `route_rivals.json`.
 """
 
 import json

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..state import Arrays, Tree
-from .headroom import Headroom
-from .outages import Outages
 
 
 def _from_version_1(old: Arrays) -> Tree:
@@ -90,13 +88,12 @@ def _from_version_1(old: Arrays) -> Tree:
     }
     contest = {"incumbent": posterior, "regime": 8, "is_blackout": False, "has_rival": False}
     sides = {"context": side("context"), "item": side("item")}
-    return sides | {
-        "contest": contest,
-        "outages": Outages().save(),
-        "headroom": Headroom().save(),
-        "now": now,
-        "lag": old["drift.lag"],
-    }
+    empty = {"keys": np.empty(0, np.uint64), "clock": 0.0}
+    habits = np.column_stack(([*np.log([3e-4, 5e-5, 60]), 1.0], [1.0, 1.0, 1.0, 0.0]))
+    outages = empty | {"rows": np.empty((0, 31)), "habits": habits}
+    headroom = empty | {"rows": np.empty((0, 46)), "leads": np.zeros(15)}
+    parts = {"contest": contest, "outages": outages, "headroom": headroom}
+    return sides | parts | {"now": now, "lag": old["drift.lag"]}
 
 
 UPGRADES = (_from_version_1,)

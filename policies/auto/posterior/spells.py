@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from ...numeric.arrays import Floats
+from ...numeric.compilation import compiled
 from ...numeric.kernels import inlined, kernel, scalar_step
 
 RATES = np.array([0.0, *expit(np.linspace(-9, 1.5, 22)), 0.9999])
@@ -52,7 +53,7 @@ def _lasts(row: Floats, clock: float, youth: float) -> float:
     return share * math.sqrt(share)
 
 
-@inlined
+@compiled(inline="always")  # or each constant argument would compile it anew
 def _climb(habits: Floats, at: int, slope: float, low: float, high: float) -> None:
     """One step of Fisher scoring, given the slope of an outcome's ln likelihood."""
     habits[at, 1] = min(habits[at, 1] + slope * slope, _MOST_INFORMATION)
@@ -78,6 +79,7 @@ def likelihoods_of(out: Floats, usual: float, doubt: float, outcome: float, coun
 
     A count is beta-binomial: rates vary between reports, so no number of packets gives certainty.
     """
+    count = min(count, 1e9)  # more would add nothing but rounding errors
     lost, passed, most = count * (1 - outcome), count * outcome, -np.inf
     for state in range(STATES):
         rate = usual + RATES[state] * (1 - usual)
