@@ -91,6 +91,9 @@ class Estimator:
     upgrades: ClassVar[Sequence[state.Upgrade]] = ()
     """Each turns saved state of one version into the next, starting from version 1."""
 
+    takes_offsets: ClassVar[bool] = False
+    """Whether its chances are Φ(η), and it adds an item's `FORECAST` to η."""
+
     def __init_subclass__(cls) -> None:
         # An inherited `save` would miss the attributes that the subclass adds.
         if "save" not in vars(cls):

@@ -1,6 +1,7 @@
 """One request for a list, as the model's audience sees it."""
 
 from collections.abc import Callable
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -20,26 +21,16 @@ from .catalogue.features import keys_of
 from .catalogue.items import Catalogue
 from .numeric.arrays import Floats, Rows
 
+_asked = attrgetter(
+    "user", "history", "exclude_interacted", "placement", "filter", "pin", "max_per", "value", "cost"
+)
+_set = attrgetter("value", "cost", "ignore_features")
+_PLAIN = _asked(Recommend("")), _set(Settings("list"))
+
 
 def is_plain(request: Recommend, settings: Settings) -> bool:
     """Whether the request uses nothing but features."""
-    return (
-        not (
-            request.history
-            or request.filter
-            or request.pin
-            or request.max_per
-            or request.exclude_interacted
-            or settings.ignore_features
-        )
-        and request.user
-        is request.placement
-        is request.value
-        is request.cost
-        is settings.value
-        is settings.cost
-        is None
-    )
+    return (_asked(request), _set(settings)) == _PLAIN
 
 
 class Guest:
@@ -61,9 +52,7 @@ class Guest:
         self._pool: Pool | None = None
         self._chosen = np.empty(0, np.intp)
         self.trial: int | None = None  # the row of a new item that the list should hold
-        self.sample: Packed | None = (
-            None  # one candidate with signals and one at random, to learn scales from
-        )
+        self.sample: Packed | None = None  # candidates with and without signals, to learn scales from
 
     def blended(self, score: Callable[[Query], Scores], query: Query) -> Scores:
         """The scores of a policy that adds to the forecast, with the say that it has earned."""
@@ -131,13 +120,12 @@ class Guest:
     def explain(self, terms: list[dict[str, float]]) -> None:
         """Name the signals in the chosen items' terms."""
         pool, shortlist, behaviour = self._pool, self._shortlist, self._audience.behaviour
-        if pool and shortlist and (found := shortlist.source):
+        if pool and shortlist and (found := shortlist.source) and any("(forecast)" in each for each in terms):
             if self._blend:
                 offsets = dict(zip(shortlist.rows.tolist(), shortlist.signals[:, -1].tolist(), strict=True))
                 for row, each in zip(self._chosen.tolist(), terms, strict=True):
                     blend_terms(each, offsets.get(row, 0.0), *self._blend)
             (places,) = np.isin(self._chosen, shortlist.rows).nonzero()
-            places = places[[bool(terms[each]) for each in places]]
             rows, terms = self._chosen[places], [terms[each] for each in places]
             explanation.split_forecast(behaviour, found, found.rows.searchsorted(rows), terms, pool.size)
             ids = [*self.past.used(), *self._request.history]

@@ -16,7 +16,6 @@ from ..protocol import Error, Feedback, Id, Interaction, Observe, Recommend, Set
 from ..protocol.errors import quote
 from ..protocol.items import Change
 from .audience import Audience, Erase, Interacted, context_of
-from .auto.learner import Learner
 from .base import BY_SCORE, Draw, Merit, Policy, Query, Scores
 from .behaviour.past import Past
 from .behaviour.users import Users, note_of, note_of_interaction
@@ -101,9 +100,8 @@ class Model:
                 taken = quote(request.decision_id)
                 raise Error("decision_conflict", f"`decision_id` {taken} names another observation")
             return None
-        question, context = self._ask(
-            request, request.decision_id, given := given or self.inline(request), past
-        )
+        given = given or self.inline(request)
+        question, context = self._ask(request, request.decision_id, given, past)
         if request.shown is not None:
             arms, rows = self.catalogue.overlay(list(request.shown), "shown")
             lay_over(arms, given)
@@ -156,37 +154,30 @@ class Model:
         ):
             guest = Guest(self.audience, request, settings, past or self.users.past(request.user), draw)
             context = context if request.placement is None else context.with_placement(request.placement)
-        is_conjunctive, explores = (
-            not self.task.stopping_outcome,
-            request.record and not isinstance(request, Observe),
-        )
+        is_conjunctive = not self.task.stopping_outcome
         rule = self.policy.score if request.record else self.policy.exploit
 
         def score(arms: Arms, rows: Rows, top: int | None, merit: Merit = BY_SCORE) -> Scores:
             query = Query(context, self._visible(arms), rows, draw, top, is_conjunctive, merit)
-            if guest and isinstance(self.estimator, Learner):
+            if guest and self.estimator.takes_offsets:
                 return guest.blended(partial(rule, self.estimator), query)
             return rule(self.estimator, query)
 
-        unit = _unit(request)
-        holdout = (
-            explores and settings.holdout > 0 and self._is_held_out(decision_id if unit is None else unit)
-        )
+        explores = request.record and not isinstance(request, Observe)
+        holdout = explores and settings.holdout > 0 and self._is_held_out(_unit(request), decision_id)
         random_rate = self.policy.random_rate if explores else 0.0
-        return Question(
-            request, given, settings, score, draw, random_rate, holdout, self.record, guest
-        ), context
+        question = Question(request, given, settings, score, draw, random_rate, holdout, self.record, guest)
+        return question, context
 
-    def _is_held_out(self, unit: Id) -> bool:
+    def _is_held_out(self, unit: Id | None, decision_id: Id) -> bool:
+        unit = decision_id if unit is None else unit
         return hash64(f"holdout {unit}".encode(), self.settings.seed or 0) < self.settings.holdout * 2**64
 
     def _record(self, question: Question, decision_id: Id, context: Arms, chosen: Chosen) -> Decision:
         request, given, guest = question.request, question.given, question.guest
         self.estimator.admit(context, arms := self._visible(chosen.arms))
-        terms, sample = (
-            self.estimator.explain(context, arms) if request.explain else None,
-            guest and guest.sample,
-        )
+        terms = self.estimator.explain(context, arms) if request.explain else None
+        sample = guest and guest.sample
         if guest and terms:
             guest.explain(terms)
         if given and given.arms and not sample:
@@ -249,9 +240,8 @@ class Model:
                 clicked = sorted(clicked_in(after) - clicked_in(before))
                 self.users.add(note_of(decision, time.time(), before is None, clicked))
         if feedback.earned:
-            self.apply(
-                Earning(decision.id, decision.version, {str(k): v for k, v in feedback.earned.items()})
-            )
+            amounts = {str(item): amount for item, amount in feedback.earned.items()}
+            self.apply(Earning(decision.id, decision.version, amounts))
         return after
 
     def interact(self, request: Interaction) -> bool:

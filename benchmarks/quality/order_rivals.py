@@ -213,7 +213,9 @@ def best_rivals(deals, _):
         cap = int(rng.choice(CAPS)) if step % 10 == 9 else cap
         blend = max(blend, best([(weights, repeats, cap)]), key=lambda each: each[0])
     found["blend"] = blend
-    return {kind: {"clicks": round(each[0], 4), "setting": repr(each[1:])} for kind, each in found.items()}
+    return {
+        kind: {"clicks": round(float(each[0]), 4), "setting": repr(each[1:])} for kind, each in found.items()
+    }
 
 
 class VowpalWabbit(Player):

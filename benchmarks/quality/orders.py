@@ -2,12 +2,14 @@
 
     python benchmarks/quality/orders.py rivals [NAME...]   # slow; rewrites order_results.json
     python benchmarks/quality/orders.py ours [NAME...]
+    python benchmarks/quality/orders.py first [NAME...]    # the very first list after a history is loaded
 
 A list earns its chance of a click, which is the mean of what `c3bandit replay baskets` draws.
 """
 
 import json
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from c3bandit.protocol import Feedback
 from c3bandit.replay.players import InProcess
+from c3bandit.replay.rivals import make_rival
 from c3bandit.replay.simulators.baskets import Baskets, Orders, sessions
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -81,9 +84,11 @@ def _dealt(world, rounds):
     return world, world.rounds(min(rounds, len(world.baskets)))
 
 
-def play(player, world, rounds):
+def play(player, world, rounds, past=()):
     """Each list's chance of a click."""
     player.setup(world)
+    for round in past:
+        player.interact(round.interaction)
     chances = []
     for round in rounds:
         ids = player.decide(round)
@@ -96,10 +101,32 @@ def play(player, world, rounds):
     return np.array(chances)
 
 
+class FirstList(InProcess):
+    """It hears no feedback, so each list is its first."""
+
+    def feedback(self, feedback):
+        self.pending.clear()
+
+
+def first_lists(name, deal):
+    """On the last fifth of 6,000 baskets."""
+    players = {"ours": FirstList("c3ucb-auto")} | {
+        each: make_rival(each, {}) for each in Baskets.policies[1:]
+    }
+    for label, player in players.items():
+        world, rounds = deal()
+        rounds = list(islice(rounds, 6_000))
+        past, rounds = rounds[: (cut := len(rounds) * 4 // 5)], rounds[cut:]
+        print(f"{name}, {label}: {play(player, world, rounds, past).mean():.3f}", flush=True)
+
+
 def main(part, *names):
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     for name in names or SETS:
         deals = games(name)
+        if part == "first":
+            first_lists(name, deals[0])
+            continue
         if part == "rivals":
             found = vowpal_wabbit(deals, play) if name.endswith("-200") else best_rivals(deals, play)
             results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from ..base import Draw, Query
 from ..catalogue.arms import Arms
-from ..catalogue.features import PLACEMENT, SIGNALS, TOKEN_VALUE_BITS, column_keys, name_bits, names_by_key
+from ..catalogue.features import PLACEMENT, TOKEN_VALUE_BITS, name_bits, names_by_key
 from ..numeric.arrays import Floats
 from .coordinates.basis import NORM, Basis
 from .coordinates.scales import standardised
@@ -45,9 +45,6 @@ def explain(posterior: CompiledPosterior, context: Arms, arms: Arms) -> list[dic
 def _parts_of(arms: Arms, row: int, basis: Basis, rare: Tokens, prefix: str) -> Parts:
     table = arms.table.take(slice(row, row + 1))
     names = {key: prefix + name for key, name in names_by_key(arms.features(row)).items()}
-    names |= {
-        key: f"({name[1:]})" for key, (name, _) in zip(column_keys(SIGNALS).tolist(), SIGNALS, strict=True)
-    }
     held = table.tokens.row(0).tolist()
     names |= {token: "(placement)" for token in held if token >> TOKEN_VALUE_BITS == name_bits(PLACEMENT)}
     # That a row lacks one value of a category is put down to the value that it has.

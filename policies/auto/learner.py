@@ -29,7 +29,7 @@ def _has_amounts(context: Arms, arms: Arms) -> bool:
 
 
 class Learner(Estimator):
-    upgrades = UPGRADES
+    upgrades, takes_offsets = UPGRADES, True
 
     def __init__(self) -> None:
         self.context, self.item = Side(has_depth=False), Side(has_depth=True)

@@ -39,12 +39,14 @@ class Event(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     version: int | None = None  # of that decision, if its clicks take amounts
 
     def pack(self, kind: int, time_s: float) -> bytes:
-        most = _MOST_SHOWN if kind == SHOWN else _MOST_ITEMS
-        told = msgspec.structs.replace(self, items=self.items[:most]) if len(self.items) > most else self
-        text = msgspec.msgpack.encode(told)
-        body = keys_of(told.items).tobytes() + struct.pack("<H", padding := -(len(text) + 2) % 8) + text
-        size = _HEAD.size + len(body) + padding
-        return _HEAD.pack(size, len(told.items), time_s, kind) + body + bytes(padding)
+        """With as many of its first items as fit."""
+        items = self.items[: _MOST_SHOWN if kind == SHOWN else _MOST_ITEMS]
+        text = msgspec.msgpack.encode(msgspec.structs.replace(self, items=items))
+        padding = -(len(text) + 1) % 8
+        body = keys_of(items).tobytes() + bytes([padding]) + text + bytes(padding)
+        if _HEAD.size + len(body) > USES_BYTES:
+            return msgspec.structs.replace(self, items=items[: len(items) // 2]).pack(kind, time_s)
+        return _HEAD.pack(_HEAD.size + len(body), len(items), time_s, kind) + body
 
 
 def events(stream: bytes) -> Iterator[tuple[int, float, Event]]:
@@ -53,7 +55,7 @@ def events(stream: bytes) -> Iterator[tuple[int, float, Event]]:
     while at < len(stream):
         size, count, time_s, kind = _HEAD.unpack_from(stream, at)
         text = stream[at + _HEAD.size + 8 * count : at + size]
-        yield kind, time_s, msgspec.msgpack.decode(text[2 : len(text) - text[0]], type=Event)
+        yield kind, time_s, msgspec.msgpack.decode(text[1 : len(text) - text[0]], type=Event)
         at += size
 
 

@@ -28,6 +28,7 @@ SIGNALS: tuple[Field, ...] = (
 )
 """The last fields of a table with signals. No name of a caller's starts with a bare dot."""
 PLACEMENT = ".placement"
+_SIGNAL_NAMES = {hash64(name.encode()): f"({name[1:]})" for name, _ in SIGNALS}
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
@@ -112,6 +113,7 @@ def names_by_key(features: Features | None) -> dict[int, str]:
     """The caller's own name for each column key and token of one row."""
     fields, _, labels = flatten(features)
     names = dict(zip(column_keys(fields).tolist(), column_names(fields), strict=True))
+    names |= _SIGNAL_NAMES
     return names | {token(name, value): f"{name}={value}" for name, value in labels}
 
 

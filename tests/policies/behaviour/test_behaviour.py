@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from c3bandit.policies import POLICIES, snapshot
 from c3bandit.policies.behaviour import baskets, past
-from c3bandit.protocol import Error, Feedback, Item, ItemsPatch
+from c3bandit.protocol import Error, Feedback, Interaction, Item, ItemsPatch
 from support.shops import aisles, ask, best, orders, shop, tell, trained
 
 
@@ -151,7 +151,7 @@ def test_inline_candidates_get_signals_with_no_catalogue():
 def test_every_policy_takes_them(policy):
     model = trained(30, items=50, features=lambda i: [i / 50, 1.0], policy=policy)
     for number in range(5):
-        decision = ask(model, user="ada", history=[1], placement="home", decision_id=number)
+        decision = ask(model, user="ada", history=[1], placement="home", explain=True, decision_id=number)
         model.learn(decision, Feedback("m", number, decision.arms.ids[1:2]))
     assert 1 not in decision.arms.ids
     assert snapshot.load(snapshot.dump(model)).observations == model.observations > 0
@@ -190,6 +190,8 @@ def test_a_users_past_is_bounded_and_an_id_counts_once():
         assert tell(model, [number % 400, 7], "ada", interaction_id=number)
     assert not tell(model, [1], "ada", interaction_id="1499")
     assert past.USES_BYTES - 100 < len(model.users.past("ada").uses) <= past.USES_BYTES
+    model.interact(Interaction("m", [f"{at:0256}" for at in range(3_000)], "ada"))
+    assert len(model.users.past("ada").uses) <= past.USES_BYTES
 
 
 def test_each_placement_has_its_own_reading_depth():
