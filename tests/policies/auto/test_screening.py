@@ -30,7 +30,8 @@ def assert_exact(model, context, rows, top, merit):
             merits = merits * merit.values[found.rows] - (
                 0 if merit.costs is None else merit.costs[found.rows]
             )
-        return sorted(zip(merits.tolist(), *(each.tolist() for each in found), strict=True), reverse=True)
+        first = np.lexsort((found.rows, -merits))[: 4 * top]
+        return [*zip(*(each[first].tolist() for each in (merits, *found)), strict=True)]
 
     whole, some = ranked(), ranked(top, False, merit)
     assert some[:top] == whole[:top]
