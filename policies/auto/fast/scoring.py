@@ -25,6 +25,7 @@ from .contraction import Contracted, contract
 from .lanes import CEILING, CENTRE, LANES, ROWS, VARIANCE, correct, finish
 from .merit import MARGIN, Link, eta_below, merit_of, raise_bar, score_of
 from .screening import SLACK, Candidates, Index
+from .sifting import promising, sift
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
 _PROBES = 16  # candidates that say where the tangent should touch
@@ -179,7 +180,7 @@ def _score_rows(
             _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
 
 
-@inlined
+@step
 def _telling_variance(at: Contracted, item_rows: TokenRows, arms: Candidates, rows: Rows) -> float:
     """That of the most hopeful among a few candidates."""
     variance, most = 0.0, -np.inf
@@ -237,8 +238,8 @@ def score(
     for turn in range(1 + is_screened):  # the most promising ones set a bar for the rest
         if is_screened:
             low = best[0] if len(arms.values) or best[0] > -REACH else -np.inf  # any η is clipped to that
-            low = np.float32(low if turn else screening.promising(bounds, top + top // 2 + 8, low))
-            count, high = screening.sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
+            low = np.float32(low if turn else promising(bounds, top + top // 2 + 8, low))
+            count, high = sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
         else:
             for i, row in enumerate(rows):
                 found[i] = row

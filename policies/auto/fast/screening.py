@@ -20,6 +20,7 @@ from .contraction import Contracted
 from .merit import MARGIN, Link, raise_bar, ranked_chance
 
 SLACK = 1e-3  # above the rounding error of a bound
+_SMALL_LEAD = 0.01  # of an id: allowing all arms so much costs less than finding its own
 _RUN = 4_096  # arms whose sums stay in the cache, column after column
 _STEPS = 256  # of η, in a table of chances
 
@@ -74,26 +75,29 @@ def rare_token(at: Contracted, table: TokenRows, token: np.uint64, row: int) -> 
     return mean, variance
 
 
-@kernel
-def _token_terms(at: Contracted, table: TokenRows, index: Index, tangent: float) -> Singles:
-    """By the numbers that the columns of tokens hold."""
-    terms, untried = np.empty(FIRST_TOKEN + len(index.token_keys), np.float32), np.empty(len(table.prior))
+@step
+def _token_terms(
+    at: Contracted, table: TokenRows, index: Index, tangent: float, untried: Floats, terms: Singles
+) -> None:
+    """Fill in `terms`, by the numbers that the columns of tokens hold. `untried` is room for each name's."""
     for name in range(len(untried)):
         untried[name] = -1.0
     terms[ABSENT], terms[TOO_MANY] = 0, 1e6
     for slot, token in enumerate(index.token_keys):
-        row, name = find(table.buckets, table.keys, token), _name(token)
-        if row >= 0 or untried[name] < 0:
+        if untried[_name(token)] < 0:
+            untried[_name(token)] = tangent * rare_token(at, table, token, np.int64(-1))[1]  # pyright: ignore[reportArgumentType]
+        terms[FIRST_TOKEN + slot] = untried[_name(token)]
+    is_by_row = len(table.keys) < len(index.token_keys)  # the shorter table looks up its keys in the other
+    for i, token in enumerate(table.keys if is_by_row else index.token_keys):
+        row = i if is_by_row else find(table.buckets, table.keys, token)
+        slot = find(index.token_buckets, index.token_keys, token) if is_by_row else i
+        if row >= 0 and slot >= 0:
             mean, variance = rare_token(at, table, token, row)
-            untried[name] = untried[name] if row >= 0 else variance
-        else:
-            mean, variance = 0.0, untried[name]
-        terms[FIRST_TOKEN + slot] = mean + tangent * variance
+            terms[FIRST_TOKEN + slot] = mean + tangent * variance
     for k in range(1, at.first_number):
         slot = find(index.token_buckets, index.token_keys, table.frequent[k - 1])
         if slot >= 0:
             terms[FIRST_TOKEN + slot] = at.slopes[k] + tangent * (at.ceiling[k] + at.steep[k])
-    return terms
 
 
 @kernel
@@ -151,26 +155,55 @@ def _add_tokens(tokens: Numerals, terms: Singles, rows: Rows, sums: Singles) -> 
                 sums[i] += terms[p[np.uint64(rows[i])]]
 
 
-@kernel
-def _highest(at: Contracted, ids: IdRows, terms: Singles, most_tokens: int) -> float:
-    """The most that the terms of any arm's tokens and id can add up to."""
-    total, best = 0.0, np.zeros(most_tokens)
+@step
+def _highest(at: Contracted, ids: IdRows, terms: Singles, best: Floats) -> float:
+    """The most that an id and some tokens can add to a bound. `best` has a 0 for each such token."""
+    total = 0.0
     for row in range(len(ids.keys)):
         total = max(total, _lead(at, ids, row))
-    for term in terms[FIRST_TOKEN : len(terms) if most_tokens else 0]:
+    for term in terms[FIRST_TOKEN : len(terms) if len(best) else 0]:
         raise_bar(best, np.float64(term))
     for term in best:
         total += term
     return total
 
 
+@step
+def _add_others(
+    at: Contracted,
+    ids: IdRows,
+    arms: Candidates,
+    index: Index,
+    terms: Singles,
+    is_by_id: bool,
+    rows: Rows,
+    etas: Singles,
+) -> None:
+    """Add the terms of ids and tokens. If `etas` is of all arms, those of `rows` move to its front."""
+    for row in range(len(ids.keys) if is_by_id else 0):
+        lead = _lead(at, ids, row)
+        if lead > _SMALL_LEAD:
+            arm = int(index.key_rows[find(index.key_buckets, index.keys, ids.keys[row]), 0]) - 1
+            if arm >= 0:
+                etas[arm] += lead
+    for i in range(len(rows) if len(rows) < len(etas) else 0):
+        etas[i] = etas[np.uint64(rows[i])]
+    _add_tokens(index.tokens, terms, rows, etas)
+    for i in range(0 if is_by_id else len(rows)):
+        row = find(ids.buckets, ids.keys, arms.keys[np.uint64(rows[i])])
+        if row >= 0:
+            etas[i] += _lead(at, ids, row)
+    for i in range(len(rows) if len(arms.lifts) else 0):
+        etas[i] += arms.lifts[np.uint64(rows[i])]
+
+
 @kernel
 def _worth_enough(arms: Candidates, rows: Rows, chance: float, floor: float) -> Rows:
     """Those whose gain would reach the floor at this chance."""
-    kept, count = np.empty(len(rows) + 1, np.intp), np.uint64(0)
+    kept, count, values, costs = np.empty(len(rows) + 1, np.intp), np.uint64(0), arms.values, arms.costs
     for row in rows:
         arm, kept[count] = np.uint64(row), row
-        count += np.uint64(chance * arms.values[arm] - (arms.costs[arm] if len(arms.costs) else 0.0) >= floor)
+        count += np.uint64(chance * values[arm] - (costs[arm] if len(costs) else 0.0) >= floor)
     return kept[:count]
 
 
@@ -190,16 +223,20 @@ def bounds(
     """The rows that may reach `floor`, and their bounds. These are tightest where η has this `variance`."""
     tangent, size = bonus_slope(variance, at.radius, at.horizon), len(arms.keys)
     base = at.base + bonus(variance, at.radius, at.horizon) + tangent * (at.ceiling[0] - variance) + SLACK
-    terms = _token_terms(at, item_rows, index, tangent)
+    terms = np.empty(FIRST_TOKEN + len(index.token_keys), np.float32)
+    _token_terms(at, item_rows, index, tangent, np.empty(len(item_rows.prior)), terms)
     varying, parabolas, constant, most = _parabolas(at, index.ranges, tangent)
     base += constant
     if floor > -np.inf and not len(arms.lifts) and len(ids.keys) < len(rows):
-        highest = max(base + most + _highest(at, ids, terms, index.most_tokens), -REACH)
+        highest = max(base + most + _highest(at, ids, terms, np.zeros(index.most_tokens)), -REACH)
         if len(arms.values):
             rows = _worth_enough(arms, rows, ranked_chance(scalars, link, highest) * (1 + 2 * MARGIN), floor)
         elif highest < floor:
             rows = rows[:0]
     is_sweep = 4 * len(rows) > size  # over all arms, which is quicker than picking out so many
+    # Either each tried id finds its arm, or each candidate its id.
+    is_by_id = is_sweep and len(index.key_rows) > 0 and len(ids.keys) < len(rows)
+    base += _SMALL_LEAD * is_by_id
     etas = np.empty(size if is_sweep else len(rows), np.float32)
     for start in range(0, len(etas), _RUN):
         sums, picks = etas[start : start + _RUN], rows[start : start + (0 if is_sweep else _RUN)]
@@ -207,22 +244,7 @@ def bounds(
             sums[i] = base
         _add_numbers(arms.numbers, varying, parabolas, start if is_sweep else 0, picks, sums)
 
-    # Either each tried id finds its arm, or each candidate its id.
-    is_by_id = is_sweep and len(index.key_rows) > 0 and len(ids.keys) < len(rows)
-    for row in range(len(ids.keys) if is_by_id else 0):
-        arm = int(index.key_rows[find(index.key_buckets, index.keys, ids.keys[row]), 0]) - 1
-        if arm >= 0:
-            etas[arm] += _lead(at, ids, row)
-    for i in range(len(rows) if len(rows) < len(etas) else 0):
-        etas[i] = etas[np.uint64(rows[i])]
-    _add_tokens(index.tokens, terms, rows, etas)
-    for i in range(0 if is_by_id else len(rows)):
-        row = find(ids.buckets, ids.keys, arms.keys[np.uint64(rows[i])])
-        if row >= 0:
-            etas[i] += _lead(at, ids, row)
-    for i in range(len(rows) if len(arms.lifts) else 0):
-        etas[i] += arms.lifts[np.uint64(rows[i])]
-
+    _add_others(at, ids, arms, index, terms, is_by_id, rows, etas)
     if len(arms.values):
         chances, scale = np.empty(_STEPS + 1), np.float32(_STEPS / (2 * REACH))
         for i in range(len(chances)):
@@ -235,37 +257,3 @@ def bounds(
             cost = arms.costs[arm] * (1 - 1e-6) if len(arms.costs) else 0.0
             etas[i] = chances[np.uint32(np.int32(place))] * arms.values[arm] - cost
     return rows, etas[: len(rows)]
-
-
-@kernel
-def promising(bounds: Singles, count: int, least: float) -> float:
-    """A value that `count` bounds reach and seldom many more, or `least` if that is higher."""
-    hands = np.empty(4 * count, np.float32)  # the bounds are dealt out, and each hand keeps its highest
-    best = np.empty(count)
-    for k in range(len(hands)):
-        hands[k], best[k // 4] = -np.inf, least
-    for start in range(0, len(bounds), len(hands)):
-        line = bounds[start : start + len(hands)]
-        for k in range(len(line)):
-            hands[k] = line[k] if line[k] > hands[k] else hands[k]
-    for highest in hands:
-        raise_bar(best, np.float64(highest))
-    return best[0]
-
-
-@kernel
-def sift(rows: Rows, bounds: Singles, low: np.float32, high: np.float32, out: Rows) -> int:
-    """The rows whose bound is at least `low` and below `high`. Gives their number."""
-    words, count = np.empty(_RUN // 8 + 1, np.uint64), np.uint64(0)
-    marks = words.view(np.uint8)  # set in vectors, and looked over by the word
-    for start in range(0, len(rows), _RUN):
-        line, picks = bounds[start : start + _RUN], rows[start:]
-        words[len(line) // 8] = 0
-        for i in range(len(line)):
-            marks[i] = (line[i] >= low) & (line[i] < high)
-        for word in range(len(line) // 8 + 1):
-            if words[word]:
-                for i in range(8 * word, min(8 * word + 8, len(line))):
-                    out[count] = picks[np.uint64(i)]
-                    count += np.uint64(marks[np.uint64(i)])
-    return np.int64(count)  # pyright: ignore[reportReturnType]
