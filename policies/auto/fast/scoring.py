@@ -50,7 +50,7 @@ class Race(NamedTuple):
     salt: np.uint64
 
 
-@step
+@inlined
 def _outline(
     at: Contracted, table: TokenRows, arms: Candidates, arm: int
 ) -> tuple[float, float, float, float]:

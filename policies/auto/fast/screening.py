@@ -63,7 +63,7 @@ def _lead(at: Contracted, ids: IdRows, row: int) -> float:
     return own_mean(at, ids, row) + (bonus(wider, at.radius, at.horizon) if wider > 0 else 0.0)
 
 
-@step
+@inlined
 def rare_token(at: Contracted, table: TokenRows, token: np.uint64, row: int) -> tuple[float, float]:
     """The mean and variance that it adds to η. `row` is its row, or -1."""
     prior, u = table.prior[_name(token)], at.u
