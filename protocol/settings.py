@@ -50,7 +50,7 @@ class Settings(Message, frozen=True, omit_defaults=False):
         about("Features of items or links that rules may use, but that are not learned from"),
     ] = []
     user_retention_days: Annotated[
-        float, Meta(gt=0, le=3_650), about("How long a user is remembered after their last activity")
+        float, Meta(gt=0, le=36_500), about("How long a user is remembered after their last activity")
     ] = 180.0
 
     def __post_init__(self) -> None:

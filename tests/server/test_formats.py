@@ -4,11 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from c3bandit.client import Client
 from support.processes import Server, run
-from support.stored import MODELS, contents, teach
+from support.stored import MODELS, contents, shop_contents, teach
 
 SAMPLES = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -44,6 +45,21 @@ def test_a_data_folder_and_its_decision_logs(sample, tmp_path):
             found = map(json.loads, client.read_log(name).lines.splitlines())
             assert all(now.items() >= then.items() for now, then in zip(found, stored, strict=True))
             check(client, sample, name, 1e-3)  # today's learner goes through the log since the snapshot
+
+
+@pytest.mark.parametrize("sample", SAMPLES[1:], ids=lambda folder: folder.name)
+def test_a_shop_with_users(sample, tmp_path):
+    shutil.copytree(sample / "appendonlydir", tmp_path / "data/redis/appendonlydir")
+    items, interactions = json.loads((sample / "shop.json").read_text())
+    with Server(tmp_path) as server, Client(server.url) as client:
+        assert b'"type":"earned"' in client.read_log("shop").lines
+        for _ in ("from Redis", "from the snapshot"):
+            assert shop_contents(client) == {
+                key: pytest.approx(each, rel=0.01) for key, each in items.items()
+            }
+            assert msgspec.to_builtins(client.get_user("shop", "u1").interactions) == interactions
+            assert client.interact("shop", [1], interaction_id=7).status == "duplicate"
+            client.restore_model("shop", (sample / "shop.c3b").read_bytes())
 
 
 def test_a_saved_decision_log(client, sample, name):

@@ -79,11 +79,44 @@ def write(client, name, folder):
     (folder / f"{name}.jsonl").write_bytes(client.read_log(name).lines)
 
 
+def shop_contents(client):
+    """Of the model with users, placements and amounts, which samples have from format 2 on."""
+    reply = client.recommend("shop", history=[1], placement="basket", record=False)
+    return {str(each.id): [each.estimate, each.value] for each in reply.items}
+
+
+def write_shop(client, folder):
+    settings = {"value": "earned", "ignore_features": ["stock"], "user_retention_days": 36_500}
+    client.put_model("shop", kind="list", k=4, seed=1, feedback_window_s=1, random_rate=0.1, **settings)
+    client.put_items("shop", [Item(i, {"price": 1 + i, "aisle": str(i // 4), "stock": i}) for i in range(12)])
+    for number in range(40):
+        user, items = (
+            f"u{number % 6}",
+            [number % 3 * 4 + each for each in random.Random(number).sample(range(4), 3)],
+        )
+        reply = client.recommend(
+            "shop", user=user, history=items[:1], placement="basket", max_per={"aisle": 3}
+        )
+        clicked = [each for each in reply.ids if each in items][:1]
+        client.feedback("shop", reply.decision_id, clicked, earned={each: 1 + each for each in clicked})
+        client.interact("shop", items, user, "purchase", earned={items[1]: 2}, interaction_id=number)
+        if number == 30:
+            client.patch_items("shop", [Item("new", {"price": 3})])
+            client.delete_user("shop", "u5")
+    eventually(lambda: client.read_log("shop").lines.count(b'"decision"') == 35)
+    (folder / "shop.c3b").write_bytes(client.export_model("shop"))
+    (folder / "shop.json").write_text(
+        json.dumps([shop_contents(client), msgspec.to_builtins(client.get_user("shop", "u1").interactions)])
+        + "\n"
+    )
+
+
 if __name__ == "__main__":
     (target := Path(sys.argv[1])).mkdir()
     with tempfile.TemporaryDirectory() as scratch, Server(scratch) as server, Client(server.url) as caller:
         for each in MODELS:
             write(caller, each, target)
+        write_shop(caller, target)
         server.stop()
         shutil.copytree(server.data_dir / "redis/appendonlydir", target / "appendonlydir")
         server.start()
