@@ -79,6 +79,7 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     depths: Floats = msgspec.field(default_factory=lambda: np.empty(0))
     decay: float = 0.0
     failed_node: int = 0  # the key of the node where the packet died, if that is known
+    is_blame: bool = False  # the outcomes share out one packet that was lost at an unknown place
 
 
 class Estimator:

@@ -98,7 +98,7 @@ def main():
             return np.mean([play(make(), world, timeout) for world in worlds], 0)
 
         worlds = [*map(deal, TUNING_SEEDS)]
-        grid = itertools.product((0.001, 0.005, 0.02), (1, 2, 3, 4), (8, 25, 80, 250), (1, 1.3, 2))
+        grid = itertools.product((0.0002, 0.001, 0.005, 0.02), (2, 3, 4, 5), (40, 100, 250, 600), (1, 1.5))
         best = min(grid, key=lambda options: results(lambda t=timeout: Breaker(t, *options), worlds)[0])
         worlds = [*map(deal, REPORTED_SEEDS)]
         for name, make in (

@@ -17,8 +17,9 @@ from .fast import parts
 from .fast.compiled_posterior import CompiledPosterior
 from .posterior import spells
 
-HOPE = 0.6
-"""The share of a retry's worth that is counted on: a link that has healed may fail again."""
+LINK_HOPE, ITEM_HOPE = 0.6, 0.25
+"""The share of a retry's worth that is counted on. What has healed may fail again, and a failed call in a
+chain keeps someone waiting, which its cost seldom includes."""
 MOST_ROWS = 2**18
 """Past this, the half that was examined longest ago is dropped."""
 
@@ -71,6 +72,7 @@ class Outages:
                 observation.weights,
                 usual,
                 np.uint64(observation.failed_node),
+                observation.is_blame,
             )
             status, left = parts.learn(*state, *news)
             if status == parts.DONE:
@@ -86,7 +88,8 @@ class Outages:
 
     def lower(self, scores: Scores, query: Query, posterior: CompiledPosterior, scale: float) -> None:
         """Allow for outages in these scores, in place. `scale` multiplies the worth of a retry."""
-        parts.lower(*self._state(query.context, query.arms, posterior), HOPE * scale, *scores)
+        hope = scale * (LINK_HOPE if len(query.arms.end_keys) else ITEM_HOPE)
+        parts.lower(*self._state(query.context, query.arms, posterior), hope, *scores)
 
     def as_last_seen(self, context: Arms, arms: Arms, posterior: CompiledPosterior) -> Floats:
         """(3, arms): the share of packets that each one's worst part passed, and a 90% interval for that."""

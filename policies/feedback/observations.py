@@ -11,7 +11,7 @@ from ..catalogue.arms import Arms
 from ..catalogue.links import Links, node_keys
 from ..numeric.arrays import Floats, Rows
 from .cascade import Examined
-from .reports import Lesson
+from .reports import SILENCE, Lesson
 
 
 def observation(
@@ -20,7 +20,7 @@ def observation(
     """What turns the knowledge of `old` into that of `new`, or None if they are the same."""
     if not (changes := _difference(old, new) if old else new):
         return None
-    decision, node = lesson.decision, lesson.after and lesson.after.failed_at_node
+    decision, report = lesson.decision, lesson.after or SILENCE
     context, arms = Arms.unpack(decision.context, is_context=True), Arms.unpack(decision.arms)
     rows, discounts, outcomes, weights, depths = _columns(tuple(changes), decision.discount, len(arms.ids))
     arms = arms if rows is None else arms.take(rows)
@@ -38,7 +38,8 @@ def observation(
         lag,
         depths,
         decay,
-        node_keys([node]).item() if node else 0,
+        node_keys([report.failed_at_node]).item() if report.failed_at_node else 0,
+        report.delivered is False and not (report.failed_at or report.failed_at_node or report.outcomes),
     )
 
 

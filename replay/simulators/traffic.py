@@ -10,6 +10,7 @@ from ...policies.numeric.arrays import Floats
 from ...policies.tasks.limited_path import Budget, Limits, best_within
 from ...policies.tasks.shortest_path import best_route, weights_of
 from ...protocol import Error, Feedback, Id, Recommend
+from ..readers.network import Network
 from .base import Round, S
 from .routes import RouteWorld
 
@@ -41,6 +42,13 @@ class TrafficWorld(RouteWorld[S]):
 
     costs: Floats  # of each link
     value: float
+
+    def __init__(self, scenario: S, network: Network, seed: int) -> None:
+        if scenario.clicks_only:
+            raise Error(
+                "invalid_request", f"Scenario {scenario.name} reports every route; leave out clicks_only"
+            )
+        super().__init__(scenario, network, seed)
 
     def play(self, round: Round, turn: Turn) -> Played:
         raise NotImplementedError

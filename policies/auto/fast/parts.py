@@ -48,8 +48,10 @@ def keys_of_parts(keys: Keys, ends: Keys, categories: Keys) -> Keys:
 
 
 @scalar_step
-def _usual_share(at_most: Floats, likelihoods: Floats, usual: float, count: float) -> float:
-    """The chance that one loss was a usual one or, for a count, that all parts are healthy."""
+def _usual_share(at_most: Floats, likelihoods: Floats, usual: float, count: float) -> tuple[float, float]:
+    """The chance that one loss was a usual one or, for a count, that all parts are healthy; and the outcome's
+    likelihood over all states.
+    """
     total = explained = below = 0.0
     for state in range(STATES):
         worst = 1.0
@@ -59,7 +61,7 @@ def _usual_share(at_most: Floats, likelihoods: Floats, usual: float, count: floa
         total += share
         if count <= 1 or not state:
             explained += share * (1 - RATES[state]) * usual / (usual + RATES[state] * (1 - usual))
-    return explained / total
+    return explained / total, total
 
 
 @scalar_step
@@ -92,6 +94,7 @@ def learn(
     counts: Floats,
     usual: Floats,
     failed_node: int,
+    is_blame: bool,
 ) -> tuple[int, Floats]:
     """Learn each arm's outcome. Gives `DONE`, and the counts that are left for the posterior to learn.
 
@@ -115,23 +118,25 @@ def learn(
         if count < 0 and (outcome > 0 or count < -1):
             continue  # only a single loss can be taken back
         rate, doubt = (usual[0, arm], usual[1, arm]) if usual.size else (0.0, 0.0)
-        spells.likelihoods_of(likelihoods, rate, doubt, outcome, count)
+        blame = count * (1 - outcome) if is_blame and count > 0 else 0.0
+        spells.likelihoods_of(likelihoods, rate, doubt, 0.0 if blame else outcome, 1.0 if blame else count)
         for part in range(parts):
             row, key, below = values[rows[arm, part]], known[rows[arm, part]], 0.0
             at_most[part, STATES], at_most[part, STATES + 1] = spells.advance(
                 row, habits, _kind(ends, categories, part), clock
             )
-            row[PACKETS], row[OWNER] = (
-                max(count, 1.0),
-                (key if len(ends) else keys[arm]) >> np.uint64(OWNER_SHIFT),
-            )
+            row[PACKETS] = max(count, 1.0)
+            row[OWNER] = (key if len(ends) else keys[arm]) >> np.uint64(OWNER_SHIFT)
             for state in range(STATES):
                 below += row[state]
                 at_most[part, state] = below
             if key == failed_node and outcome == 0 and count > 0:
                 blamed = part
-        if outcome == 0 or count > 1:
-            left[arm] *= 0.0 if blamed >= 0 else _usual_share(at_most, likelihoods, rate, count)
+        if blame or outcome == 0 or count > 1:
+            share, total = _usual_share(at_most, likelihoods, rate, count)
+            left[arm] *= 0.0 if blamed >= 0 else share
+            for state in range(STATES if blame else 0):  # the packet was lost here, or else on another link
+                likelihoods[state] = 1 - blame + blame * likelihoods[state] / total
 
         for part in range(parts):
             row, key, kind = values[rows[arm, part]], known[rows[arm, part]], _kind(ends, categories, part)

@@ -132,3 +132,16 @@ def test_luck_that_does_not_persist_is_not_taken_for_headroom():
     model, rng = network({f"st{at}": 1 for at in range(8)}), np.random.default_rng(0)
     for _ in pay(model, rng, lambda _: rng.lognormal(1, 1, 8), 2_000):
         assert not model.estimator.headroom.is_active
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dead_link_is_left_also_if_no_report_names_it(seed):
+    rng, route, lost = np.random.default_rng(seed), None, 0
+    model = network(
+        {"sa": 2, "ab": 2, "bc": 2, "ct": 2, "ad": 3, "db": 3, "be": 3, "ec": 3, "sf": 9, "ft": 9}
+    )
+    for number in range(2_000):
+        route = (decision := ask(model, current=route)).arms.ids
+        lost += (is_lost := number >= 1_500 and "bc" in route)
+        model.learn(decision, Feedback("m", 0, delivered=not is_lost and rng.random() > 0.001 * len(route)))
+    assert lost < 12
