@@ -7,9 +7,11 @@ import time
 import everyday
 import in_process
 import over_http
+import priced_routes
 from threadpoolctl import threadpool_limits
 
-GROUPS = {group.__name__: group for module in (over_http, in_process, everyday) for group in module.GROUPS}
+MODULES = over_http, in_process, priced_routes, everyday
+GROUPS = {group.__name__: group for module in MODULES for group in module.GROUPS}
 
 parser = argparse.ArgumentParser(prog="python benchmarks/speed", description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; default: all")

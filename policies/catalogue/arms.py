@@ -25,6 +25,7 @@ from .features import (
     keys_of,
     tabulate,
     token,
+    tokens_of,
 )
 from .ragged import Ragged
 
@@ -35,8 +36,8 @@ _pack_named = msgspec.msgpack.Encoder(enc_hook=plain).encode
 _unpack_named = msgspec.msgpack.Decoder(dict[str, Any]).decode
 
 
-def _flat(named: bytes) -> Flat:
-    return flatten(_unpack_named(named) if named else None)
+def _flat(named: bytes) -> tuple[Flat, list[int]]:
+    return (row := flatten(_unpack_named(named) if named else None)), tokens_of(row)
 
 
 _flat_often = lru_cache(4_096)(_flat)  # the same few items are chosen again and again
@@ -131,7 +132,8 @@ class Arms:
         ids = packed.ids
         table = Table.of_matrix(packed.arrays)
         if packed.named:
-            rest = tabulate([(_flat_often if len(each) < 512 else _flat)(each) for each in packed.named])
+            rows = [(_flat_often if len(each) < 512 else _flat)(each) for each in packed.named]
+            rest = tabulate([row for row, _ in rows], tokens=[tokens for _, tokens in rows])
             numbers = np.hstack((table.numbers, rest.numbers)) if table.fields else rest.numbers
             table = Table(table.fields + rest.fields, numbers, rest.tokens)
         arms = Arms(ids, _CONTEXT_KEYS if is_context else keys_of(ids), table, packed.named)

@@ -238,7 +238,12 @@ def encode(rows: Sequence[Features | None], where: str = "item") -> Table:
     return tabulate(list(map(flatten, rows)), where)
 
 
-def tabulate(rows: Sequence[Flat], where: str = "item") -> Table:
+def tokens_of(row: Flat) -> list[int]:
+    return sorted(starmap(token, row[2]))
+
+
+def tabulate(rows: Sequence[Flat], where: str = "item", tokens: Sequence[list[int]] = ()) -> Table:
+    """`tokens` are those of each row, if they are at hand."""
     shapes, values, labels = zip(*rows, strict=True) if rows else ((), (), ())
     kinds = tuple(dict.fromkeys(shapes))
     fields, width, places = (_arrange_often if len(kinds) < 16 else _arrange)(kinds, where)
@@ -258,7 +263,7 @@ def tabulate(rows: Sequence[Flat], where: str = "item") -> Table:
     if not token_count:
         return Table(fields, numbers, Ragged.empty(len(rows)))
     spans = [*zip(accumulate(map(len, labels), initial=0), map(len, labels), strict=False)]
-    keys = [each for row in labels for each in sorted(starmap(token, row))]
+    keys = [each for row in tokens or map(tokens_of, rows) for each in row]
     return Table(fields, numbers, Ragged(np.array(spans, np.intp), np.array(keys, _KEY)))
 
 

@@ -23,7 +23,7 @@ from ..feedback import clicks
 from ..feedback.cascade import Examined, Stops, discounted
 from ..feedback.reports import Report
 from ..numeric.arrays import Rows
-from ..numeric.sets import without
+from ..numeric.sets import including, without
 from .objective import Objective
 from .ranking import Ranking
 from .rules import Caps, Group, fill, pinned
@@ -69,7 +69,7 @@ class Lists(Task[Catalogue]):
             return Chosen(arms.take(found.rows[best]), found.estimate[best], found.score[best])
 
         pins, caps = pinned(arms, request, k), Caps(arms, request.max_per or {})
-        everyone = np.union1d(rows, [*pins.values()]) if pins else rows
+        everyone = including(rows, np.array([*pins.values()], np.intp)) if pins else rows
         objective = _objective(question, arms, everyone, k)
         ranking = _ranking(question, catalogue, arms, everyone, k, objective, caps)
         plan = partial(_baseline, arms, request.baseline, caps) if question.holdout else ranking.plan

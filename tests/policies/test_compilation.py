@@ -9,8 +9,9 @@ import gc, hashlib
 import numba, numpy as np
 from c3bandit.policies import POLICIES, snapshot
 from c3bandit.policies.warm_up import warm_up
-from c3bandit.protocol import Columns, Item
+from c3bandit.protocol import Columns, Feedback, Item
 from support.models import list_model, play, route_model
+from support.shops import ask, tell, trained
 
 def signatures():
     kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.registry.CPUDispatcher)]
@@ -28,6 +29,14 @@ for items in (Columns.of(range(300), rng.random((300, 10))), wide):
         play(model, 1, n, context={"user": str(n % 70), "x": rng.random(), "look": rng.random(64).tolist()})
         digest.update(model.estimator.contest.incumbent.level)
     digest.update(snapshot.dump(model))
+model = trained(60, features=lambda i: {"brand": str(i % 7), "price": i}, value="price", random_rate=0.1)
+for n in range(40):
+    rules = {"filter": {"brand": ["1", "2", "3"]}, "max_per": {"brand": 2}, "pin": {5: 1}, "value": "earned"}
+    asked = [{}, rules, {"items": [*range(300)]}, {"explain": True, "cost": 1}][n % 4]
+    decision = ask(model, user=n % 3 or None, history=[n][: n % 5], decision_id=n, **asked)
+    model.learn(decision, Feedback("m", n, decision.arms.ids[:1]))
+    tell(model, [n], n % 3)
+digest.update(snapshot.dump(model))
 assert signatures() == warmed, signatures().items() - warmed.items()
 print(digest.hexdigest())
 """

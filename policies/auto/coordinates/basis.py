@@ -111,7 +111,7 @@ class Basis:
     def __len__(self) -> int:
         return len(self.blank)
 
-    @property
+    @cached_property
     def kinds(self) -> Rows:
         counts = 1, len(self) - 1 - len(self.curved) - self.has_depth, len(self.curved), self.has_depth
         return np.repeat(KINDS, counts)

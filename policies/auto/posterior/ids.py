@@ -221,7 +221,8 @@ class Ids:
         some = slice(0, None, 1 + len(p) // max(_AT_ONCE, 2**17 // (m * m + d * d)))
         p, centre, precisions = p[some], centre[some], self._precisions()[some]
         blocks = covariance[: m * d, : m * d].reshape(m, d, m, d).transpose(1, 3, 0, 2).reshape(d * d, m * m)
-        shared = (_squares(centre) @ blocks).reshape(-1, m, m)  # the covariance of Wψ̄
+        shared = _squares(centre) @ blocks if m > 1 else (centre @ covariance[:d, :d] * centre).sum(1)
+        shared = shared.reshape(-1, m, m)  # the covariance of Wψ̄
         gain = np.eye(m) - p * precisions[:, None]
         certainty = 1 / (np.einsum("nii->ni", p) + np.einsum("nij,nij->ni", gain @ shared, gain)).clip(1e-12)
         return fit_variances(

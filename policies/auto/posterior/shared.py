@@ -30,7 +30,9 @@ def _inverse(matrix: Floats) -> Floats | None:
     if failed:
         return None
     upper = dpotri(root)[0]
-    return np.ascontiguousarray(upper + np.triu(upper, 1).T) if np.isfinite(upper).all() else None
+    whole = np.add(upper, upper.T, order="C")
+    np.fill_diagonal(whole, upper.diagonal())
+    return whole if np.isfinite(upper).all() else None
 
 
 class Shared:
