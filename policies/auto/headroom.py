@@ -79,7 +79,7 @@ class Headroom:
 
     def _now(self, keys: Keys) -> tuple[Floats, Floats]:
         """The mean of each link's headroom, and the spread that is left to ε."""
-        return _project(self.rows.values, self.rows.find(keys), self.leads.argmax(), self.clock)
+        return _project(self.rows.values, self.rows.find(keys), int(self.leads.argmax()), self.clock)
 
     def chances(self, keys: Keys, chances: Floats) -> Floats:
         """The links' chances as things stand, from those in the long run."""

@@ -89,7 +89,8 @@ class Outages:
     def lower(self, scores: Scores, query: Query, posterior: CompiledPosterior, scale: float) -> None:
         """Allow for outages in these scores, in place. `scale` multiplies the worth of a retry."""
         hope = scale * (LINK_HOPE if len(query.arms.end_keys) else ITEM_HOPE)
-        parts.lower(*self._state(query.context, query.arms, posterior), hope, *scores)
+        rest: tuple[Any, ...] = hope, *scores
+        parts.lower(*self._state(query.context, query.arms, posterior), *rest)
 
     def as_last_seen(self, context: Arms, arms: Arms, posterior: CompiledPosterior) -> Floats:
         """(3, arms): the share of packets that each one's worst part passed, and a 90% interval for that."""
