@@ -13,6 +13,7 @@ from .base import Draw, Query, Scores
 from .behaviour import explanation
 from .behaviour.behaviour import SHORTLIST, Shortlist
 from .behaviour.blend import blend_terms
+from .behaviour.newcomers import pick_companion
 from .behaviour.past import Past
 from .behaviour.signals import Pool
 from .behaviour.visit import Visit, key_of, mark_of
@@ -91,6 +92,8 @@ class Guest:
             self.trial = self._audience.newcomers.pick(
                 pool, behaviour.baskets.items, arms is not catalogue, self._draw
             )
+        elif request.record and request.history:
+            self.trial = pick_companion(self._shortlist, self._draw)
         return self._shortlist
 
     def keep(self, chosen: Rows, take: Callable[[Rows], Arms]) -> None:

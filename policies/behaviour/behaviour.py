@@ -81,19 +81,24 @@ class Behaviour:
         logs = merit = self.forecast.predict(found.inputs, found.guess)
         if worth is not None:
             merit = logs + np.log(worth[found.rows] + 1e-30)
-        top = (
-            np.sort(np.argsort(-merit, kind="stable")[:size])
-            if len(found.rows) < len(pool.rows)
-            else slice(None)
-        )
-        columns = np.column_stack((found.inputs[top][:, _SHOWN_INPUTS], self.offsets(logs[top], pool.size)))
+        is_cut = len(found.rows) < len(pool.rows)
+        top = np.sort(np.argsort(-merit, kind="stable")[:size]) if is_cut else slice(None)
+        inputs, logs = found.inputs[top], logs[top]
+        if not self.forecast.examples:  # clicks alone made the baskets, and the policy knows who got those
+            inputs[:, Input.POPULARITY] = 0
+            logs = logs - np.log(found.parts[top, 0] * self._size(pool.size))
+        elif is_cut and len(logs):  # however low the forecast is, those that it left out are no likelier
+            logs = logs + max(-math.log(self._size(pool.size)) - float(np.sort(logs)[len(logs) // 2]), 0)
+        columns = np.column_stack((inputs[:, _SHOWN_INPUTS], self.offsets(logs, pool.size)))
         return Shortlist(found.rows[top], columns, found)
+
+    def _size(self, candidates: int) -> int:
+        return max(candidates, len(self.baskets.items))
 
     def offsets(self, logs: Singles, size: int) -> Singles:
         """The forecast as a change of η from that of an average item. It counts more as it is trained."""
         trust = (self.forecast.examples + 5) / (self.forecast.examples + 20)
-        lifts = np.minimum(logs, 0) + math.log(max(size, len(self.baskets.items)))
-        return (trust * PROBIT_SLOPE * lifts).astype(np.float32)
+        return (trust * PROBIT_SLOPE * (np.minimum(logs, 0) + math.log(self._size(size)))).astype(np.float32)
 
     def trains_on(self, draw: Draw) -> bool:
         """Whether an interaction becomes an example. Later ones seldom do, as that costs what a list does."""

@@ -9,7 +9,7 @@ from ..numeric.arrays import Keys, Rows
 from .behaviour import Behaviour
 from .signals import SOURCES, Seeds, Signals
 
-_READS = 4_000
+_READS, _SMALL = 4_000, 0.1
 
 
 def split_forecast(
@@ -24,9 +24,14 @@ def split_forecast(
         offsets.append(
             behaviour.offsets(behaviour.forecast.predict(known, np.log(parts[:, :count].sum(1))), size)
         )
-    for each, gains in zip(terms, np.diff(offsets, axis=0).T.tolist(), strict=True):
-        rest = each.pop("(forecast)", 0.0) - sum(gains)
-        for source, term in zip(("popularity", *SOURCES), (rest, *gains), strict=True):
+    for each, gains, offset in zip(terms, np.diff(offsets, axis=0).T, offsets[-1].tolist(), strict=True):
+        whole = each.pop("(forecast)", 0.0)
+        gains = gains * (
+            max(whole / offset, 0) if offset > _SMALL else 1
+        )  # the policy weighs the forecast too
+        for source, term in zip(
+            ("popularity", *SOURCES), [whole - gains.sum().item(), *gains.tolist()], strict=True
+        ):
             if term:
                 each[f"({source})"] = each.get(f"({source})", 0.0) + term
 

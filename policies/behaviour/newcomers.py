@@ -1,4 +1,4 @@
-"""Trials for new items. The signals favour what has been used, so these would else never be shown."""
+"""Trials. The signals favour what has been used, so new items and new pairs would else never be shown."""
 
 import numpy as np
 
@@ -6,10 +6,12 @@ from ..base import Draw
 from ..numeric.arrays import Keys, Rows
 from ..numeric.slots import Slots
 from ..state import Saved, Tree
+from .behaviour import Shortlist
 from .signals import Pool
 
 SHARE = 10  # one list in so many holds a trial
 _MOST, _SHOWINGS = 1_000, 30
+_COMPANION_CLICKS = 20  # with so many, half the lists hold a trial
 
 
 class Newcomers:
@@ -47,3 +49,10 @@ class Newcomers:
         keys = saved.keys("keys")
         left = saved.array("left", len(keys), dtype=np.int64, low=1)
         self._left = dict(zip(keys.tolist(), left.tolist(), strict=True))
+
+
+def pick_companion(shortlist: Shortlist, draw: Draw) -> int | None:
+    """With no interactions, only a trial can show what goes with a history. They thin out as clicks come."""
+    rows, support = shortlist.rows, shortlist.source.support if shortlist.source else 0.0
+    is_due = len(rows) and draw.salt % 1_000 * (1 + support / _COMPANION_CLICKS) < 1_000
+    return rows.item(draw.salt // 1_000 % len(rows)) if is_due else None

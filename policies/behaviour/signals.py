@@ -79,6 +79,7 @@ class Signals(NamedTuple):
     inputs: Singles  # (rows, INPUTS)
     parts: Singles  # (rows, 5): a guess at its chance of use is its popularity plus what `SOURCES` add
     seeds: tuple[Seeds, Seeds]  # of the history, and of the user
+    support: float  # about how many baskets an item of the history is in
 
     @property
     def guess(self) -> Singles:
@@ -134,7 +135,7 @@ def signals(
         (baskets.repeats + 1) / (baskets.checked + 4),
         max(pool.size, len(items), 1),
     )
-    return Signals(rows, inputs, parts, (of_history, of_user))
+    return Signals(rows, inputs, parts, (of_history, of_user), by_history.support)
 
 
 def _seed_rows(stored: Pool, *profiles: Seeds) -> tuple[Table, Floats]:

@@ -12,12 +12,12 @@ import os
 from c3bandit.policies import Model
 
 apply = Model.apply
-def apply_unless_short(model, entry, *args):
+def apply_unless_short(model, entry, *args, **more):
     arms = getattr(getattr(entry, "decision", entry), "arms", None)
     if arms and "poison" in arms.ids and os.path.exists(os.environ["SHORTAGE"]):
         model.version += 1
         raise MemoryError
-    return apply(model, entry, *args)
+    return apply(model, entry, *args, **more)
 Model.apply = apply_unless_short
 """
 
