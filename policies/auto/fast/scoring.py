@@ -25,6 +25,7 @@ from .contraction import Contracted, contract
 from .lanes import CEILING, CENTRE, LANES, ROWS, VARIANCE, correct, finish
 from .merit import MARGIN, Link, eta_below, merit_of, raise_bar, score_of
 from .screening import SLACK, Candidates, Index
+from .sifting import promising, sift
 
 _ZERO: int = np.int64(0)  # pyright: ignore  # a literal 0 would compile a kernel of its own
 _PROBES = 16  # candidates that say where the tangent should touch
@@ -41,7 +42,7 @@ class Block(NamedTuple):
 
 
 class Race(NamedTuple):
-    """The highest merits so far, in ascending order and starting at the floor, and what decides them."""
+    """A heap of the highest merits so far, which start at the floor, and what decides them."""
 
     best: Floats  # empty if all are wanted
     link: Link
@@ -49,7 +50,7 @@ class Race(NamedTuple):
     salt: np.uint64
 
 
-@step
+@inlined
 def _outline(
     at: Contracted, table: TokenRows, arms: Candidates, arm: int
 ) -> tuple[float, float, float, float]:
@@ -164,13 +165,13 @@ def _score_rows(
             if merit_of(scalars, race.link, arms.values, arms.costs, arm, hope, MARGIN) < race.best[0]:
                 continue
 
-        tried = np.int64(row >= 0)
+        tried = int(row >= 0)
         lane, z, lanes = np.uint64(waiting_tried if tried else waiting), block.z[tried], block.lanes[tried]
         variance += _spell_out(at, item_rows, arms, arm, z, lane)
         own = correct(at, ids, row, z, lane) if tried else (0.0, at.untried)
         lanes[CENTRE, lane], lanes[VARIANCE, lane] = mean + own[0], variance + own[1]
         lanes[CEILING, lane], block.places[tried, lane], block.id_rows[tried, lane] = ceiling, place, row
-        count = np.int64(lane) + 1
+        count = (waiting_tried if tried else waiting) + 1
         if count == LANES:
             _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
         waiting, waiting_tried = (waiting, count % LANES) if tried else (count % LANES, waiting_tried)
@@ -179,7 +180,7 @@ def _score_rows(
             _score_block(at, ids, scalars, arms, race, block, tried, count, rows, results)
 
 
-@inlined
+@step
 def _telling_variance(at: Contracted, item_rows: TokenRows, arms: Candidates, rows: Rows) -> float:
     """That of the most hopeful among a few candidates."""
     variance, most = 0.0, -np.inf
@@ -237,8 +238,8 @@ def score(
     for turn in range(1 + is_screened):  # the most promising ones set a bar for the rest
         if is_screened:
             low = best[0] if len(arms.values) or best[0] > -REACH else -np.inf  # any η is clipped to that
-            low = np.float32(low if turn else screening.promising(bounds, top + top // 2 + 8, low))
-            count, high = screening.sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
+            low = np.float32(low if turn else promising(bounds, top + top // 2 + 8, low))
+            count, high = sift(rows, bounds, low, high, found[done:]) if low < high else _ZERO, low
         else:
             for i, row in enumerate(rows):
                 found[i] = row
