@@ -24,6 +24,7 @@ MECHANISMS = {
         "shallow",
         {"learner.Learner.decay": None, "posterior.shared._DECAY_VARIANCE": 1e-4},
     ),
+    "Outages": ("flaky", {"learner.Learner._can_fail": lambda *_: False}),
     "Regimes of ids": ("flaky", {"posterior.regimes.ID_HAZARD": 0.0}),
     "The level": ("crawled", {"change.LEVEL_HAZARD": 0.0}),
     "The rival": ("shifting", {"change.Contest._fall": lambda contest: contest.incumbent.excuse_ids()}),
