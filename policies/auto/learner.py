@@ -21,6 +21,7 @@ from .outages import Outages
 
 _LAG_MEMORY = 500  # decisions
 _RELIABLE = 0.5  # a mean η of items; 69% of them succeed
+_LEAST_SUCCESSES, _SUCCESS_MEMORY = 0.6, 100
 
 
 def _has_amounts(context: Arms, arms: Arms) -> bool:
@@ -35,6 +36,8 @@ class Learner(Estimator):
         self.context, self.item = Side(has_depth=False), Side(has_depth=True)
         self.contest = Contest(CompiledPosterior(self.context.basis, self.item.basis))
         self.outages, self.headroom = Outages(), Headroom()
+        # The share of the latest outcomes that were good. η alone could rise on failures put down to outages.
+        self.successes = 0.5
         self.now = 0  # decisions learned from
         self.lag = 0.0  # the mean number of log entries between a decision and its outcome
 
@@ -48,7 +51,10 @@ class Learner(Estimator):
 
     def _can_fail(self, arms: Arms) -> bool:
         """Whether success is the norm, so that a run of failures means an outage."""
-        return len(arms.end_keys) > 0 or self.contest.incumbent.scalars["pivot"].item() > _RELIABLE
+        return len(arms.end_keys) > 0 or (self._seems_reliable() and self.successes > _LEAST_SUCCESSES)
+
+    def _seems_reliable(self) -> bool:
+        return self.contest.incumbent.scalars["pivot"].item() > _RELIABLE
 
     def score(self, posterior: CompiledPosterior, query: Query, scale: float) -> Scores:
         """By one of the contest's posteriors, with `scale` times the usual exploration."""
@@ -102,6 +108,11 @@ class Learner(Estimator):
                 self.context.sample.add(observation.context.table)
                 if self.context.is_stale():
                     self._refit()
+        if not len(observation.arms.end_keys) and self._seems_reliable():
+            for outcome, weight in zip(
+                observation.outcomes.tolist(), observation.weights.tolist(), strict=True
+            ):
+                self.successes += (outcome - self.successes) * max(weight, 0) / _SUCCESS_MEMORY
         if self._can_fail(observation.arms):
             observation = self._unexplained(observation)
         contest.learn(observation, self.now)
@@ -150,6 +161,7 @@ class Learner(Estimator):
         return parts | {
             "outages": self.outages.save(),
             "headroom": self.headroom.save(),
+            "successes": self.successes,
             "now": self.now,
             "lag": self.lag,
         }
@@ -163,4 +175,5 @@ class Learner(Estimator):
         self.contest.restore(saved.part("contest"))
         self.outages.restore(saved.part("outages"))
         self.headroom.restore(saved.part("headroom"))
+        self.successes = saved.number("successes", 0, 1)
         self.now, self.lag = saved.count("now"), saved.number("lag", low=0)

@@ -92,7 +92,7 @@ def _from_version_1(old: Arrays) -> Tree:
     habits = np.column_stack(([*np.log([3e-4, 5e-5, 60]), 1.0], [1.0, 1.0, 1.0, 0.0]))
     outages = empty | {"rows": np.empty((0, 31)), "habits": habits}
     headroom = empty | {"rows": np.empty((0, 46)), "leads": np.zeros(15)}
-    parts = {"contest": contest, "outages": outages, "headroom": headroom}
+    parts = {"contest": contest, "outages": outages, "headroom": headroom, "successes": 0.5}
     return sides | parts | {"now": now, "lag": old["drift.lag"]}
 
 

@@ -50,7 +50,7 @@ def serve(config: Config) -> None:
             )
         asyncio.run(_check_redis(config))
         stack.enter_context(shared_folder(config.workers))
-        logger.info("Loading the numeric kernels; the first start compiles them, which takes about 20 s")
+        logger.info("Loading the numeric kernels; the first start compiles them, which takes up to a minute")
         load_kernels()  # here, so that workers do not all compile at once
         options = uvicorn.Config(
             functools.partial(_worker, config),

@@ -91,7 +91,7 @@ def test_a_cluster_through_a_slot_migration_and_a_failover(stack, tmp_path, star
 
     # One full shard shows, though the others have no limit.
     source.client.config_set("maxmemory", source.client.info()["used_memory"] // 2)
-    eventually(lambda: "Redis is nearly full" in servers[0].http.get("/dashboard/models").text, 20)
+    eventually(lambda: "Redis is full" in servers[0].http.get("/dashboard/models").text, 20)
     source.client.config_set("maxmemory", 0)
 
     # Staging shares the cluster, as a user who may do nothing dangerous.

@@ -12,7 +12,6 @@ from ...catalogue.followers import Followed
 from ...catalogue.indexes import KeyIndex
 from ...numeric.arrays import Floats, Keys, Rows
 from ...numeric.kernels import Singles, plain
-from ...numeric.slots import Slots
 from ..coordinates.basis import Basis
 from ..coordinates.match import matches
 from ..exploration import horizon, radius
@@ -24,9 +23,8 @@ from .belief import Box, boxed
 from .columns import NumberColumns, TokenColumns, number_columns
 
 _NO_OFFSETS, _NO_AMOUNTS, _NO_DRAW = np.empty(0, np.float32), np.empty(0), Draw(0, 0)
-_EMPTY = Slots(0)
-_NO_KEYS = _EMPTY.buckets, _EMPTY.keys, np.empty((0, 1))
-_NO_INDEX: tuple[Any, ...] = np.empty((0, 0), np.uint32), 0, _EMPTY.buckets, _EMPTY.keys[:0], *_NO_KEYS
+_NO_KEYS = np.full(1, -1, np.int32), np.empty(0, np.uint64), np.empty((0, 1))
+_NO_INDEX: tuple[Any, ...] = np.empty((0, 0), np.uint32), 0, *_NO_KEYS[:2], *_NO_KEYS
 _FEW, _MANY = 64, 4_096  # candidates
 
 

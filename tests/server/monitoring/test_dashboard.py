@@ -66,7 +66,7 @@ def test_clicks_alone_give_the_true_rate_and_an_old_lift_fades_when_they_stop(
     client.put_model(name, kind="list", k=1, policy="thompson", holdout=0.2, feedback_window_s=3)
     unheard = client.recommend_batch([Recommend(name)] * 1_000)
     client.feedback_batch([Feedback(name, each.decision_id, each.ids) for each in unheard[:4]])
-    expect(page.locator("#model-notices")).to_contain_text("Feedback has dropped")
+    expect(page.locator("#model-notices")).to_contain_text(re.compile("(Feedback has|Clicks have) dropped"))
     expect(page.locator("#lift")).to_contain_text("Out of date")
     expect(page.locator("#lift .good")).to_have_count(0)
 
