@@ -60,12 +60,14 @@ class Guest:
         examples = self._audience.behaviour.forecast.examples if self._logged is None else 1_000
         if self._shortlist is None or not examples:
             return score(query)
-        blend = self._audience.blend
-        self._blend = (say := blend.say(examples)), blend.usual
+        blend, behaviour = self._audience.blend, self._audience.behaviour
+        guess = -behaviour.offsets(np.zeros(1, np.float32), self._pool.size).item() if self._pool else 0.0
+        say, usual = self._blend = self._blend or (blend.say(examples), blend.level(guess))
         if query.top:  # then the arms have no signals
-            merit = query.merit._replace(slope=say, shift=(1 - say) * blend.usual)
-            query = msgspec.structs.replace(query, merit=merit)
-        return blend.of(score(query), query.arms, say)
+            query = msgspec.structs.replace(
+                query, merit=query.merit._replace(slope=say, shift=(1 - say) * usual)
+            )
+        return blend.of(score(query), query.arms, say, usual)
 
     def earnings(self, arms: Arms) -> tuple[Floats, Floats]:
         """What a click on each is expected to earn, and what it is ranked by."""

@@ -20,7 +20,7 @@ from .behaviour import PROBIT_SLOPE
 _LEAST_SAY = 0.05
 _PRIOR_MEAN, _PRIOR_PRECISION = np.array([1.0, 0.0, -0.7]), np.diag(np.array([0.3, 0.15, 0.7]) ** -2)
 _MEMORY = 5_000  # clicks
-_USUAL_MEMORY = 200  # lists
+_USUAL_MEMORY, _GUESS_WORTH = 200, 10  # lists
 
 
 def _eta(chances: Floats) -> Floats:
@@ -56,12 +56,14 @@ class Blend:
         found = min(max(on_policy / max(on_forecast, 1e-3), _LEAST_SAY), 1.0)
         return 1 - (1 - found) * examples / (examples + 5)
 
-    def of(self, scores: Scores, arms: Arms, say: float) -> Scores:
+    def level(self, guess: float) -> float:
+        """The usual d. Until the policy has learned the rate of clicks, the forecast's `guess` stands in."""
+        return (self.lists * self.usual + _GUESS_WORTH * guess) / (self.lists + _GUESS_WORTH)
+
+    def of(self, scores: Scores, arms: Arms, say: float, usual: float) -> Scores:
         """What d loses is made up by its usual size, so that the estimates stay calibrated."""
         has_offsets = arms.table.fields[-1:] == (FORECAST,)
-        rest = (1 - say) * (
-            self.usual + (_offsets(arms.table.numbers[scores.rows, -1]) if has_offsets else 0)
-        )
+        rest = (1 - say) * (usual + (_offsets(arms.table.numbers[scores.rows, -1]) if has_offsets else 0))
         return Scores(scores.rows, *ndtr(say * _eta(np.array(scores[1:])) + rest))
 
     def learn(self, decision: Decision, say: float, usual: float, first_click: int | None) -> None:
