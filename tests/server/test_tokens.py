@@ -1,5 +1,7 @@
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import pytest
@@ -75,6 +77,23 @@ def test_a_beacon_as_the_page_unloads_teaches_only_from_the_allowed_site(
         page.click("a")
     assert [each.items for each in eventually(lambda: backend.get_user(name, "ada").clicks)] == [["b"]]
     assert backend.get_model(name).stats.feedback == 1
+
+
+def test_the_guides_script_reports_the_click_and_what_was_seen(page, workers, sites, backend, name):
+    guide = (Path(__file__).parents[2] / "docs/guides/shop.md").read_text()
+    script = guide[guide.index("<script>") : guide.index("</script>")] + "</script>"
+    backend.put_model(name, kind="list", k=3, feedback_window_s=6)
+    page.goto(sites[0])
+    reply = backend.recommend(name)
+    items = "".join(f'<li data-id="{each}" style="height: 60vh">{each}</li>' for each in reply.ids)
+    page.set_content(
+        f'<ul data-token="{reply.token}">{items}</ul>'
+        + script.replace("https://ranker.shop.example", workers[0].url)
+    )
+    page.click("li")
+    page.goto(sites[1])
+    chosen = json.loads(eventually(lambda: backend.read_log(name).lines))["chosen"]
+    assert [each["outcome"] for each in chosen] == [1, 0, None]
 
 
 def test_only_the_allowed_site_can_read_a_reply(page, workers, sites, backend, name):
