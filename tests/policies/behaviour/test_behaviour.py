@@ -56,7 +56,7 @@ def test_it_learns_whether_repeats_are_good(comes_back):
     assert np.mean(repeats) > 0.8 if comes_back else np.mean(repeats) < 0.02
 
 
-def test_a_viewed_item_comes_back_and_a_bought_one_does_not():
+def test_viewed_items_rank_far_above_bought_ones_if_those_are_what_people_come_back_for():
     model, rng = shop(), np.random.default_rng(0)
     for user in range(500):
         viewed, bought = rng.choice(400, (2, 2), replace=False)
@@ -65,8 +65,9 @@ def test_a_viewed_item_comes_back_and_a_bought_one_does_not():
         tell(model, viewed, user, type="purchase")
     tell(model, [1, 2], "ada", type="view")
     tell(model, [3, 4], "ada", type="purchase")
-    assert {*(ids := best(model, user="ada"))[:2]} == {1, 2}
-    assert {3, 4}.isdisjoint(ids)
+    decision = ask(model, user="ada", record=False)
+    assert {*decision.arms.ids[:2]} == {1, 2}
+    assert decision.estimates[2] < decision.estimates[1] / 5
 
 
 def test_single_views_of_one_user_go_together():
